@@ -1,0 +1,73 @@
+"""Times one case, and its floor."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from voxops._demo.timing import median_seconds
+from voxops._runtime import fresh
+
+from .case import Case, Result, size_of
+
+_PROBE_FLOATS = 1 << 25  # 128 MiB: larger than the caches
+_SECONDS_PER_CASE = 3.0
+
+
+@dataclass(frozen=True)
+class Timing:
+    peer_name: str
+    ours: float
+    peer: float
+    floor: float
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours
+
+    @property
+    def over_floor(self) -> float:
+        return self.ours / self.floor
+
+
+@dataclass(frozen=True)
+class Bandwidth:
+    """Bytes a second. Writing includes allocating, as it does for the operators."""
+
+    read: float
+    write: float
+
+
+def measure_bandwidth() -> Bandwidth:
+    def allocate_and_fill() -> Tensor:
+        block = torch.empty(_PROBE_FLOATS)
+        fresh(block)
+        return block.zero_()
+
+    block = allocate_and_fill()
+    read, write = median_seconds([block.max, allocate_and_fill], rounds=9)
+    return Bandwidth(block.nbytes / read, block.nbytes / write)
+
+
+def _tensors(result: Result) -> tuple[Tensor, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def _check(case: Case) -> int:
+    """Compares the two results, and returns the size of one."""
+    results = _tensors(case.ours())
+    for ours, peer in zip(results, _tensors(case.peer()), strict=True):
+        # Both sides round in float32, and sum in different orders.
+        tolerance = 1e-5 * peer.abs().max().item() if peer.is_floating_point() else 0
+        torch.testing.assert_close(ours, peer, rtol=0, atol=tolerance)
+    return size_of(results)
+
+
+def measure(case: Case, bandwidth: Bandwidth) -> Timing:
+    written = _check(case)
+    jobs = [case.ours, case.peer]
+    rounds = round(_SECONDS_PER_CASE / sum(median_seconds(jobs, rounds=1)))
+    ours, peer = median_seconds(jobs, rounds=min(max(rounds, 7), 51))
+    return Timing(
+        case.peer_name, ours, peer, case.bytes_read / bandwidth.read + written / bandwidth.write
+    )

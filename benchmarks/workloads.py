@@ -1,0 +1,109 @@
+"""The benchmark's inputs: the sizes of published models, on a sensor's geometry.
+
+Each function returns float32 CPU tensors and gives the same ones on every call.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+
+from voxops._demo.street import proposals
+
+from .sensors import Sensors
+
+
+def _rng(seed: int) -> torch.Generator:
+    return torch.Generator().manual_seed(seed)
+
+
+def grid_sample(case: str, seed: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
+    """(input, grid), to be sampled with bilinear, zeros, align_corners=True."""
+    rng = _rng(seed)
+    if case == "sparsebev":  # an eighth of SparseBEV's batch; z picks one of six cameras
+        grid = torch.rand(8, 1460, 4, 1, 3, generator=rng) * 2 - 1
+        grid[..., 2] = torch.randint(6, grid.shape[:-1], generator=rng) / 2.5 - 1
+        return torch.randn(8, 64, 6, 64, 176, generator=rng), grid
+    if case == "occupancy":  # last frame's voxel features, moved by the car's own motion
+        cos, sin = math.cos(0.05), math.sin(0.05)
+        motion = torch.tensor([[[cos, -sin, 0, 0.06], [sin, cos, 0, 0.01], [0, 0, 1, 0.02]]])
+        volume = torch.randn(1, 32, 16, 200, 200, generator=rng)
+        return volume, F.affine_grid(motion, list(volume.shape), align_corners=True)
+    if case == "registration":  # VoxelMorph: one channel under a smooth deformation
+        volume = torch.randn(1, 1, 160, 192, 224, generator=rng)
+        identity = F.affine_grid(torch.eye(3, 4)[None], list(volume.shape), align_corners=True)
+        coarse = 0.03 * torch.randn(1, 3, 10, 12, 14, generator=rng)
+        flow = F.interpolate(coarse, volume.shape[2:], mode="trilinear", align_corners=True)
+        return volume, (identity + flow.permute(0, 2, 3, 4, 1)).contiguous()
+    if case == "scattered":  # a feature grid queried at unordered points
+        grid = torch.rand(1, 1, 1, 262144, 3, generator=rng) * 2 - 1
+        return torch.randn(1, 32, 64, 64, 64, generator=rng), grid
+    raise ValueError(f"unknown grid_sample case {case!r}")
+
+
+def adaptive_max_pool(case: str, seed: int = 0) -> tuple[torch.Tensor, tuple[int, int, int]]:
+    """(input, output_size)."""
+    shape, size = {
+        "even": ((2, 64, 32, 64, 64), (8, 16, 16)),
+        "overlapping": ((4, 32, 30, 50, 70), (7, 7, 9)),
+        "global": ((8, 256, 8, 28, 28), (1, 1, 1)),
+    }[case]
+    return torch.randn(shape, generator=_rng(seed)), size
+
+
+def roipoint_pool(
+    case: str, sensors: Sensors, seed: int = 0
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, int]:
+    """(points, features, boxes, num_samples)."""
+    rng = _rng(seed)
+    if case == "pointrcnn":
+        cloud = sensors.front_scan
+        points = torch.stack(
+            [cloud[torch.randperm(len(cloud), generator=rng)[:16384]] for _ in range(2)]
+        )
+        channels, boxes, samples = 130, 128, 512
+    elif case == "sweeps":  # ten accumulated sweeps, many proposals, raw features
+        cloud = sensors.full_scan
+        points = torch.cat([cloud + torch.tensor([0.0, 0.4 * k, 0.0]) for k in range(10)])[None]
+        channels, boxes, samples = 2, 512, 256
+    else:
+        raise ValueError(f"unknown roipoint_pool case {case!r}")
+    features = torch.randn(*points.shape[:2], channels, generator=rng)
+    rois = torch.stack([proposals(p, boxes, seed + b + 1) for b, p in enumerate(points)])
+    return points, features, rois, samples
+
+
+def lift_splat(
+    sensors: Sensors, seed: int = 0
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, tuple[int, int, int]]:
+    """BEVDepth-R50's view transform on a six-camera rig.
+
+    Returns depth (1, 6, 112, 16, 44), context (1, 6, 80, 16, 44), the int32 (x, y, z) voxel of
+    every frustum point (1, 6, 112, 16, 44, 3), and the grid's size (X, Y, Z).
+    """
+    rng = _rng(seed)
+    d, v, u = torch.meshgrid(
+        torch.arange(2.0, 58.0, 0.5),
+        (torch.linspace(0, 255, 16) + 140) / 0.44,  # undo the resize and crop to 256 x 704
+        torch.linspace(0, 703, 44) / 0.44,
+        indexing="ij",
+    )
+    pixels = torch.stack([u * d, v * d, d], -1)
+    frustums = []
+    for intrinsics, lidar_to_camera in sensors.cameras:
+        to_lidar = lidar_to_camera.inverse()
+        rays = pixels @ intrinsics.inverse().T
+        frustums.append(rays @ to_lidar[:3, :3].T + to_lidar[:3, 3])
+    corner, cell = torch.tensor([-51.2, -51.2, -5.0]), torch.tensor([0.8, 0.8, 8.0])
+    coords = ((torch.stack(frustums)[None] - corner) / cell).floor().int()
+    depth = torch.randn(1, 6, 112, 16, 44, generator=rng).softmax(2)
+    return depth, torch.randn(1, 6, 80, 16, 44, generator=rng), coords, (128, 128, 1)
+
+
+def voxel_pool(
+    sensors: Sensors, seed: int = 0
+) -> tuple[torch.Tensor, torch.Tensor, tuple[int, int, int]]:
+    """The same scene with depth x context multiplied out: (coords, features, grid_size)."""
+    depth, context, coords, grid_size = lift_splat(sensors, seed)
+    features = depth[..., None] * context.permute(0, 1, 3, 4, 2)[:, :, None]
+    return coords.reshape(1, -1, 3), features.reshape(1, -1, 80).contiguous(), grid_size

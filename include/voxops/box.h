@@ -1,0 +1,13 @@
+// A box is (x, y, z, dx, dy, dz, yaw), where yaw turns x toward y.
+//
+// Its side faces are open, and its top and bottom closed. A NaN is inside nothing.
+#pragma once
+
+#include <cstdint>
+
+namespace voxops {
+
+// What a box's z is.
+enum class BoxOrigin : uint8_t { kBottom, kCenter };
+
+}  // namespace voxops

@@ -1,0 +1,30 @@
+// The threads and memory that a caller lends to an operator.
+#pragma once
+
+#include <cstdint>
+#include <memory_resource>
+
+namespace voxops {
+
+// Never throws.
+using RangeBody = void (*)(int64_t begin, int64_t end, void* state);
+
+// Calls `body` on disjoint ranges that cover [begin, end), concurrently where it can, in pieces of
+// at least `grain`. Returns 0 once all have finished.
+using ParallelFor = int32_t (*)(int64_t begin, int64_t end, int64_t grain, RangeBody body,
+                                void* state);
+
+// A ParallelFor that starts a thread for each piece.
+int32_t run_on_new_threads(int64_t begin, int64_t end, int64_t grain, RangeBody body, void* state);
+
+int hardware_threads();
+
+// No result depends on anything here.
+struct Context {
+  int threads = hardware_threads();
+  ParallelFor parallel_for = run_on_new_threads;
+  // Asked only from the calling thread, and given everything back before the operator returns.
+  std::pmr::memory_resource* scratch = std::pmr::new_delete_resource();
+};
+
+}  // namespace voxops

@@ -1,0 +1,63 @@
+"""`python -m voxops demo` and `python -m voxops info`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import torch
+
+from . import __version__, _core
+from ._demo.files import BadFileError
+from ._demo.pipeline import run_demo
+
+
+def _print_info() -> None:
+    print(f"voxops           {__version__}")
+    print(f"torch            {torch.__version__}")
+    print(f"instruction set  {_core.active_isa()} (available: {', '.join(_core.available_isas())})")
+    print(f"threads          {torch.get_num_threads()}")
+    print("back ends        cpu")
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m voxops")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="print the version, instruction set, threads and back ends")
+    demo = commands.add_parser("demo", help="run every operator on a scan, beside stock PyTorch")
+    demo.add_argument(
+        "scan",
+        nargs="?",
+        type=Path,
+        metavar="SCAN",
+        help="a KITTI .bin, a nuScenes .pcd.bin or an .npy (default: a generated street)",
+    )
+    demo.add_argument(
+        "--boxes",
+        type=Path,
+        metavar="FILE",
+        help='JSON: {"boxes": [[x, y, z, dx, dy, dz, yaw], ...], "box_origin": "bottom" or "center"}',
+    )
+    demo.add_argument(
+        "--picture",
+        type=Path,
+        metavar="FILE",
+        default=Path("voxops-demo.png"),
+        help="where to save the bird's-eye picture (default: %(default)s)",
+    )
+    arguments = parser.parse_args()
+
+    try:
+        _core.active_isa()
+    except ValueError as error:
+        sys.exit(f"voxops: {error}")
+    if arguments.command == "info":
+        _print_info()
+        return
+    try:
+        run_demo(arguments.scan, arguments.boxes, arguments.picture)
+    except BadFileError as error:
+        sys.exit(f"voxops: {error}")
+
+
+if __name__ == "__main__":
+    _main()

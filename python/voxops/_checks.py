@@ -1,0 +1,91 @@
+"""Argument checks whose messages name the operator, the argument, what was expected and what came.
+
+The core checks again, for its C++ callers and for memory safety. These come first because outputs
+are allocated from the arguments, and because tracing has only symbolic sizes.
+"""
+
+import operator
+from collections.abc import Collection, Iterable
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+HALF_TYPES = (torch.float16, torch.bfloat16)
+FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
+INDEX_TYPES = (torch.int32, torch.int64)
+
+
+def _either(options: Iterable[str]) -> str:
+    *others, last = options
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+class Check:
+    def __init__(self, op: str) -> None:
+        self._op = op
+
+    def fail(self, error: type[Exception], name: str, expected: str, got: object) -> NoReturn:
+        raise error(f"{self._op}: {name} must {expected}, got {got}")
+
+    def tensors(self, **arguments: object) -> None:
+        """Each is a dense tensor, and all are on one device."""
+        device = None
+        for name, value in arguments.items():
+            if not isinstance(value, Tensor):
+                self.fail(TypeError, name, "be a tensor", type(value).__name__)
+            if value.layout != torch.strided:
+                self.fail(TypeError, name, "be a dense tensor", value.layout)
+            if device is None:
+                device = value.device
+            elif value.device != device:
+                self.fail(ValueError, name, f"be on {device} like the others", value.device)
+
+    def choice(self, name: str, value: object, options: Collection[str]) -> None:
+        if not isinstance(value, str) or value not in options:
+            self.fail(ValueError, name, f"be {_either(map(repr, options))}", repr(value))
+
+    def flag(self, name: str, value: Any) -> bool:
+        """None is False, as it is for `F.grid_sample`'s align_corners."""
+        if value not in (False, True, None):
+            self.fail(TypeError, name, "be a bool", repr(value))
+        return bool(value)
+
+    def size(self, name: str, value: Any) -> Any:
+        """`value` as an integer, which may be symbolic."""
+        if isinstance(value, bool) or not isinstance(value, int | torch.SymInt):
+            if isinstance(value, bool) or not hasattr(value, "__index__"):
+                self.fail(TypeError, name, "be an integer", repr(value))
+            value = operator.index(value)
+        if value < 0:
+            self.fail(ValueError, name, "not be negative", value)
+        return value
+
+    def triple(self, name: str, values: Any) -> list[Any]:
+        """The three items of a sequence, array or tensor."""
+        items = values.tolist() if hasattr(values, "tolist") else values
+        if not isinstance(items, list | tuple):
+            self.fail(TypeError, name, "be a sequence of three sizes", repr(items))
+        if len(items) != 3:
+            self.fail(ValueError, name, "have three sizes", repr(items))
+        return list(items)
+
+    def dtype(self, name: str, tensor: Tensor, options: Collection[torch.dtype]) -> None:
+        if tensor.dtype not in options:
+            self.fail(TypeError, name, f"be {_either(map(_name, options))}", _name(tensor.dtype))
+
+    def geometry(self, name: str, tensor: Tensor, features: Tensor) -> None:
+        """Geometry has the features' type, or float32 beside a half type."""
+        if tensor.dtype != features.dtype:
+            also = (torch.float32,) if features.dtype in HALF_TYPES else ()
+            self.dtype(name, tensor, (features.dtype, *also))
+
+    def bad_shape(self, name: str, tensor: Tensor, pattern: str, **known: int) -> NoReturn:
+        """`known` gives the letters of `pattern` that other arguments have fixed."""
+        if known:
+            pattern += " with " + ", ".join(f"{letter} = {size}" for letter, size in known.items())
+        self.fail(ValueError, name, f"have shape {pattern}", tuple(tensor.shape))

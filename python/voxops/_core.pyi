@@ -1,0 +1,19 @@
+from collections.abc import Callable
+
+version: str
+
+def available_isas() -> list[str]: ...
+def active_isa() -> str: ...
+def force_isa(name: str, /) -> None: ...
+def advise_huge_pages(address: int, size: int, /) -> None: ...
+def attach_torch(
+    parallel_for: int,
+    get_num_threads: int,
+    borrow: Callable[[int], int],
+    give_back: Callable[[int], object],
+    /,
+) -> None: ...
+
+# The kernels. Each takes the arguments of its header in include/voxops, with DLPack capsules for
+# views, integers for enumerations, and a struct's members one by one.
+def __getattr__(name: str) -> Callable[..., None]: ...

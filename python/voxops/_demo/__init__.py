@@ -1,0 +1,1 @@
+"""What `python -m voxops demo` is made of."""

@@ -1,0 +1,106 @@
+"""Reads scans and boxes."""
+
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MAX_COLUMNS = 64
+
+
+class BadFileError(Exception):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path}: {cause}")
+
+
+@dataclass(frozen=True)
+class Labels:
+    boxes: Tensor  # (M, 7)
+    origin: str
+    published_counts: list[int] | None = None
+
+
+def read_scan(path: Path) -> Tensor:
+    """(N, 3 or more) float32, less the points that are not finite."""
+    data, name = _read(path), path.name.lower()
+    if name.endswith(".npy"):
+        rows = _parse_npy(path, data)
+    elif name.endswith(".bin"):
+        rows = _parse_raw(path, data, 5 if name.endswith(".pcd.bin") else 4)
+    else:
+        raise BadFileError(
+            path, "a scan's name must end in .bin (KITTI), .pcd.bin (nuScenes) or .npy"
+        )
+    rows = rows[rows[:, :3].isfinite().all(1)]
+    if len(rows) == 0:
+        raise BadFileError(path, "holds no point with finite x, y and z")
+    return rows
+
+
+def read_labels(path: Path) -> Labels:
+    try:
+        content = json.loads(_read(path))
+    except ValueError as error:
+        raise BadFileError(path, f"is not valid JSON ({error})") from None
+    fields = content if isinstance(content, dict) else {"boxes": content}
+    rows = fields.get("boxes")
+    if not isinstance(rows, list):
+        raise BadFileError(path, 'has no list of "boxes"')
+    for number, row in enumerate(rows, 1):
+        numbers = isinstance(row, list) and all(
+            type(v) in (int, float) and abs(v) < 1e30 for v in row
+        )
+        if not numbers or len(row) != 7:
+            expected = "7 finite numbers (x, y, z, dx, dy, dz, yaw)"
+            raise BadFileError(path, f"box {number} must be {expected}, got {json.dumps(row):.100}")
+    origin = fields.get("box_origin", "bottom")
+    if origin not in ("bottom", "center"):
+        raise BadFileError(
+            path, f'"box_origin" must be "bottom" or "center", got {json.dumps(origin)}'
+        )
+    counts = fields.get("published_point_counts")
+    if counts is not None and not (isinstance(counts, list) and len(counts) == len(rows)):
+        raise BadFileError(
+            path, f'"published_point_counts" must list {len(rows)} counts, one for each box'
+        )
+    return Labels(torch.from_numpy(np.array(rows, np.float32)).view(-1, 7), origin, counts)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadFileError(path, str(error.strerror).lower()) from None
+    if not data:
+        raise BadFileError(path, "is empty")
+    return data
+
+
+def _parse_raw(path: Path, data: bytes, columns: int) -> Tensor:
+    layouts = "a .bin has 4 float32 values to a point, and a .pcd.bin 5"
+    if len(data) % (4 * columns):
+        cause = f"{len(data)} bytes is not a whole number of {4 * columns}-byte points"
+        raise BadFileError(path, f"is truncated or misnamed: {cause} ({layouts})")
+    rows = np.frombuffer(data, "<f4").reshape(-1, columns)
+    # Read at the wrong width, coordinates drift through every column.
+    if (rows[:, 3] < 0).mean() > 0.05:
+        cause = f"read as {columns} values to a point, it has negative intensities"
+        raise BadFileError(path, f"is misnamed or wrongly shaped: {cause} ({layouts})")
+    return torch.from_numpy(rows.astype(np.float32))
+
+
+def _parse_npy(path: Path, data: bytes) -> Tensor:
+    try:
+        rows = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except (ValueError, MemoryError) as error:
+        raise BadFileError(path, f"is truncated or not a plain .npy array ({error})") from None
+    if rows.dtype.kind not in "fiu":
+        raise BadFileError(path, f"must hold plain numbers, got {rows.dtype}")
+    if rows.ndim != 2 or not 3 <= rows.shape[1] <= _MAX_COLUMNS:
+        expected = f"(N, 3 to {_MAX_COLUMNS}), a row of x, y, z, ... for each point"
+        raise BadFileError(path, f"must have shape {expected}, got {rows.shape}")
+    return torch.from_numpy(rows.astype(np.float32))

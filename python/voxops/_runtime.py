@@ -1,0 +1,41 @@
+"""Lends the core torch's threads and memory, and hands it tensors."""
+
+import ctypes
+
+import torch
+from torch import Tensor
+from torch.utils.dlpack import to_dlpack
+
+from . import _core
+
+__all__ = ["fresh", "to_dlpack"]
+
+_borrowed: dict[int, Tensor] = {}
+
+
+def _borrow(size: int) -> int:
+    block = torch.empty(size, dtype=torch.uint8, device="cpu")
+    _borrowed[block.data_ptr()] = block
+    return block.data_ptr()
+
+
+def _torch_symbol(name: str) -> int:
+    """The address of a function of torch's stable C interface."""
+    function = getattr(ctypes.CDLL(torch._C.__file__), name)
+    return ctypes.c_size_t.from_buffer(function).value
+
+
+def fresh(output: Tensor | None) -> object:
+    """The capsule of a newly allocated output, which is readied for its first writes."""
+    if output is None:
+        return None
+    _core.advise_huge_pages(output.data_ptr(), output.nbytes)
+    return to_dlpack(output)
+
+
+_core.attach_torch(
+    _torch_symbol("torch_parallel_for"),
+    _torch_symbol("torch_get_num_threads"),
+    _borrow,
+    _borrowed.pop,
+)

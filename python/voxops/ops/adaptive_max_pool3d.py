@@ -1,0 +1,191 @@
+from collections.abc import Sequence
+from typing import Any, Literal, overload
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from .._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from .._runtime import fresh, to_dlpack
+from ._library import define
+
+_Size = int | Sequence[int | None]
+
+_check = Check("adaptive_max_pool3d")
+_check_backward = Check("adaptive_max_pool3d_backward")
+
+
+@overload
+def adaptive_max_pool3d(
+    input: Tensor, output_size: _Size, return_indices: Literal[False] = False
+) -> Tensor: ...
+@overload
+def adaptive_max_pool3d(
+    input: Tensor, output_size: _Size, return_indices: Literal[True]
+) -> tuple[Tensor, Tensor]: ...
+@overload
+def adaptive_max_pool3d(
+    input: Tensor, output_size: _Size, return_indices: bool
+) -> Tensor | tuple[Tensor, Tensor]: ...
+def adaptive_max_pool3d(
+    input: Tensor, output_size: _Size, return_indices: bool = False
+) -> Tensor | tuple[Tensor, Tensor]:
+    """The maximum over each cell of a grid laid across a volume, as `F.adaptive_max_pool3d`.
+
+    On an axis of size I pooled to O, output o covers [floor(o I / O), ceil((o + 1) I / O)). Of
+    equal maxima the first wins. NaN beats every number, and the last NaN wins.
+
+    Args:
+        input: (N, C, D, H, W) or (C, D, H, W).
+        output_size: (Do, Ho, Wo), where None keeps an axis, or one size for all three.
+        return_indices: Whether to return also where each maximum is: (z * H + y) * W + x, int64.
+
+    Returns:
+        (N, C, Do, Ho, Wo) or (C, Do, Ho, Wo), contiguous; with `return_indices`, two of them.
+    """
+    _check.tensors(input=input)
+    _check_volume(_check, input)
+    one_size = not isinstance(output_size, list | tuple) and getattr(output_size, "ndim", 0) == 0
+    sizes = [output_size] * 3 if one_size else _check.triple("output_size", output_size)
+    for axis, size in enumerate(sizes):
+        keep = size is None and not one_size
+        sizes[axis] = input.shape[axis - 3] if keep else _check.size("output_size", size)
+    pooled: tuple[Tensor, Tensor] = _forward(input, sizes)
+    return pooled if return_indices else pooled[0]
+
+
+def adaptive_max_pool3d_backward(
+    grad_output: Tensor, input: Tensor, indices: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """The gradient of `adaptive_max_pool3d`: each voxel sums the gradients whose index names it.
+
+    Args:
+        grad_output: (N, C, Do, Ho, Wo) or (C, Do, Ho, Wo).
+        input: What was pooled. Only its shape and type are used.
+        indices: int32 or int64, shaped like `grad_output`. One out of range raises IndexError.
+        out: Overwritten with the result, and resized if need be. It is untouched on an error.
+
+    Returns:
+        `out`, or else a contiguous tensor shaped like `input`.
+    """
+    check = _check_backward
+    check.tensors(grad_output=grad_output, input=input, indices=indices)
+    if out is None:
+        grad_input: Tensor = _backward(grad_output, input, indices)
+        return grad_input
+    check.tensors(input=input, out=out)
+    check.dtype("out", out, (input.dtype,))
+    if torch.is_grad_enabled() and (grad_output.requires_grad or out.requires_grad):
+        check.fail(ValueError, "out", "not be given when a gradient is required", "one")
+    if out.shape == input.shape:
+        _backward_into(grad_output, input, indices, out)
+        return out
+    grad_input = _backward(grad_output, input.detach(), indices)
+    return out.resize_(input.shape).copy_(grad_input)
+
+
+def _check_volume(check: Check, input: Tensor) -> None:
+    check.dtype("input", input, FLOAT_TYPES)
+    if input.ndim not in (4, 5):
+        check.bad_shape("input", input, "(N, C, D, H, W) or (C, D, H, W)")
+
+
+def _batched(tensor: Tensor) -> Tensor:
+    return tensor if tensor.ndim == 5 else tensor.unsqueeze(0)
+
+
+def _allocate(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
+    output = input.new_empty((*input.shape[:-3], *output_size))
+    if input.numel() == 0 and output.numel() > 0:
+        _check.fail(ValueError, "input", "have D, H and W of at least 1", tuple(input.shape))
+    return output, torch.empty_like(output, dtype=torch.int64)
+
+
+def _cpu(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
+    output, indices = _allocate(input, output_size)
+    _core.adaptive_max_pool3d(
+        to_dlpack(_batched(input)), fresh(_batched(output)), fresh(_batched(indices))
+    )
+    return output, indices
+
+
+def _save(ctx: Any, inputs: Sequence[Any], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(output[1])
+    ctx.input_shape = inputs[0].shape
+
+
+def _differentiate(ctx: Any, grad_output: Tensor, _: object) -> tuple[Tensor, None]:
+    like_input = grad_output.new_empty(()).expand(ctx.input_shape)  # the input need not be kept
+    return _backward(grad_output, like_input, *ctx.saved_tensors), None
+
+
+_forward = define(
+    "adaptive_max_pool3d(Tensor input, SymInt[3] output_size) -> (Tensor, Tensor)",
+    allocate=_allocate,
+    cpu=_cpu,
+    save=_save,
+    backward=_differentiate,
+    autocast_to_float32=(0,),
+)
+
+
+def _check_gradient(grad_output: Tensor, input: Tensor, indices: Tensor, *_: Tensor) -> None:
+    check = _check_backward
+    _check_volume(check, input)
+    check.dtype("grad_output", grad_output, (input.dtype,))
+    check.dtype("indices", indices, INDEX_TYPES)
+    if grad_output.ndim != input.ndim or grad_output.shape[:-3] != input.shape[:-3]:
+        leading = ", ".join(str(size) for size in input.shape[:-3])
+        check.bad_shape("grad_output", grad_output, f"({leading}, Do, Ho, Wo)")
+    if indices.shape != grad_output.shape:
+        check.bad_shape("indices", indices, str(tuple(grad_output.shape)))
+
+
+def _allocate_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+    _check_gradient(grad_output, input, indices)
+    return input.new_empty(input.shape)
+
+
+def _gradient_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+    grad_input = _allocate_gradient(grad_output, input, indices)
+    _core.adaptive_max_pool3d_backward(
+        to_dlpack(_batched(grad_output)), to_dlpack(_batched(indices)), fresh(_batched(grad_input))
+    )
+    return grad_input
+
+
+def _gradient_into_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor, out: Tensor) -> None:
+    _check_gradient(grad_output, input, indices)
+    if any(size > 1 and stride == 0 for size, stride in zip(out.shape, out.stride(), strict=True)):
+        _check_backward.fail(ValueError, "out", "not overlap itself", f"strides {out.stride()}")
+    if out.untyped_storage().data_ptr() == grad_output.untyped_storage().data_ptr():
+        grad_output = grad_output.clone()
+    _core.adaptive_max_pool3d_backward(
+        *(to_dlpack(_batched(t)) for t in (grad_output, indices, out))
+    )
+    torch.autograd.graph.increment_version(out)
+
+
+def _save_gradient(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[2])
+
+
+def _differentiate_gradient(ctx: Any, outer: Tensor) -> tuple[Tensor, None, None]:
+    (indices,) = ctx.saved_tensors
+    return outer.flatten(-3).gather(-1, indices.flatten(-3).long()).view(indices.shape), None, None
+
+
+_backward = define(
+    "adaptive_max_pool3d_backward(Tensor grad_output, Tensor input, Tensor indices) -> Tensor",
+    allocate=_allocate_gradient,
+    cpu=_gradient_on_cpu,
+    save=_save_gradient,
+    backward=_differentiate_gradient,
+)
+
+_backward_into = define(
+    "adaptive_max_pool3d_backward_into(Tensor grad_output, Tensor input, Tensor indices,"
+    " Tensor(a!) out) -> ()",
+    allocate=_check_gradient,
+    cpu=_gradient_into_on_cpu,
+)

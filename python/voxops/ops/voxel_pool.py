@@ -1,0 +1,127 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from .._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from .._runtime import fresh, to_dlpack
+from ._library import define
+
+_CORE_MAX_RANK = 8
+
+_check = Check("voxel_pool")
+
+
+def voxel_pool(
+    coords: Tensor, features: Tensor, grid_size: Sequence[int] | Tensor, *, keep_z: bool = False
+) -> Tensor:
+    """Sums the features of the points in each cell of a grid.
+
+    `output[b, :, y, x]` is the sum of `features[b, i]` over the points i whose `coords[b, i]` is
+    (x, y, z) for some z in the grid. Points outside the grid are dropped.
+
+    Args:
+        coords: (B, ..., 3), int32 or int64, holding (x, y, z).
+        features: (B, ..., C), with as many points as `coords`.
+        grid_size: (X, Y, Z).
+        keep_z: Whether each z keeps a cell of its own.
+
+    Returns:
+        (B, C, Y, X), or (B, C, Z, Y, X) with `keep_z`, stored channels-last.
+    """
+    _check.tensors(coords=coords, features=features)
+    sizes = [_check.size("grid_size", size) for size in _check.triple("grid_size", grid_size)]
+    coords, features = (
+        t.flatten(1, -2) if t.ndim > _CORE_MAX_RANK else t for t in (coords, features)
+    )
+    output: Tensor = _forward(coords, features, sizes, _check.flag("keep_z", keep_z))
+    return output
+
+
+def _allocate(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
+    _check.dtype("coords", coords, INDEX_TYPES)
+    _check.dtype("features", features, FLOAT_TYPES)
+    if coords.ndim < 2 or coords.shape[-1] != 3:
+        _check.bad_shape("coords", coords, "(B, ..., 3)")
+    batches, points, shape = coords.shape[0], math.prod(coords.shape[1:-1]), features.shape
+    if len(shape) < 2 or shape[0] != batches or math.prod(shape[1:-1]) != points:
+        _check.bad_shape("features", features, "(B, ..., C)", B=batches, points=points)
+    x, y, z = grid_size
+    return torch.empty(
+        (batches, shape[-1], z, y, x) if keep_z else (batches, shape[-1], y, x),
+        dtype=features.dtype,
+        device=features.device,
+        memory_format=torch.channels_last_3d if keep_z else torch.channels_last,
+    )
+
+
+def _cpu(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
+    output = _allocate(coords, features, grid_size, keep_z)
+    _core.voxel_pool(to_dlpack(coords), to_dlpack(features), *grid_size, keep_z, fresh(output))
+    return output
+
+
+def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[0])
+    ctx.features_shape = inputs[1].shape
+    ctx.grid = inputs[2:]
+
+
+def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+    grad_features = _backward(grad_output, *ctx.saved_tensors, *ctx.grid, ctx.features_shape)
+    return None, grad_features, None, None
+
+
+_forward = define(
+    "voxel_pool(Tensor coords, Tensor features, SymInt[3] grid_size, bool keep_z) -> Tensor",
+    allocate=_allocate,
+    cpu=_cpu,
+    save=_save,
+    backward=_differentiate,
+)
+
+
+def _allocate_gradient(
+    grad_output: Tensor,
+    coords: Tensor,
+    grid_size: Sequence[int],
+    keep_z: bool,
+    shape: Sequence[int],
+) -> Tensor:
+    return grad_output.new_empty(shape)
+
+
+def _gradient_on_cpu(
+    grad_output: Tensor,
+    coords: Tensor,
+    grid_size: Sequence[int],
+    keep_z: bool,
+    shape: Sequence[int],
+) -> Tensor:
+    grad = _allocate_gradient(grad_output, coords, grid_size, keep_z, shape)
+    _core.voxel_pool_backward(
+        to_dlpack(grad_output), to_dlpack(coords), *grid_size, keep_z, fresh(grad)
+    )
+    return grad
+
+
+def _save_gradient(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+    ctx.save_for_backward(inputs[1])
+    ctx.grid = inputs[2:4]
+
+
+def _differentiate_gradient(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+    return _forward(*ctx.saved_tensors, outer, *ctx.grid), None, None, None, None
+
+
+_backward = define(
+    "voxel_pool_backward(Tensor grad_output, Tensor coords, SymInt[3] grid_size, bool keep_z,"
+    " SymInt[] features_shape) -> Tensor",
+    allocate=_allocate_gradient,
+    cpu=_gradient_on_cpu,
+    save=_save_gradient,
+    backward=_differentiate_gradient,
+)

@@ -1,0 +1,82 @@
+// The forward pass: chooses what a vector's lanes stand for.
+#include "adaptive_max_pool3d/cpu.h"
+
+#include <limits>
+
+#include "adaptive_max_pool3d/windows.h"
+#include "runtime/isa.h"
+#include "runtime/parallel.h"
+#include "runtime/table.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "adaptive_max_pool3d/cpu.cc"
+#include <hwy/foreach_target.h>
+
+#include "adaptive_max_pool3d/by_channels-inl.h"
+#include "adaptive_max_pool3d/by_columns-inl.h"
+#include "adaptive_max_pool3d/by_runs-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+namespace {
+
+// A single float64 lane, whose index is wide enough for a plane of any size.
+using OneWideLane = hn::CappedTag<double, 1>;
+
+struct ReadWidened {
+  template <class T>
+  HWY_INLINE hn::Vec<OneWideLane> operator()(const T* at) const {
+    return hn::Set(OneWideLane(), hn::GetLane(load(hn::CappedTag<Real<T>, 1>(), at)));
+  }
+};
+
+template <class T>
+void pool_singly(const Pooling<T>& p, const Team& team) {
+  team.for_ranges(p.planes() * p.outputs_per_plane(), [&](Range outputs, int /*member*/) HWY_ATTR {
+    p.for_each_window(outputs, 1, [&](int64_t o, const T* plane, const Window& window) HWY_ATTR {
+      const auto best = scan<OneWideLane, 1>(p, plane, window, ReadWidened())[0];
+      const hn::CappedTag<Real<T>, 1> one;
+      store(hn::Set(one, static_cast<Real<T>>(hn::GetLane(best.value))), one, p.output + o);
+      p.indices[o] = hn::GetLane(best.index);
+    });
+  });
+}
+
+template <class T>
+void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
+  using D = hn::ScalableTag<Real<T>>;
+  if (p.z.size * p.y.size * p.x.size > std::numeric_limits<int32_t>::max())
+    return pool_singly(p, team);
+  if (const Runs runs(p); runs.shortest >= kVectorsAtOnce * kLanes<D>)
+    return pool_by_runs<D>(p, runs, team);
+  if (p.channel_stride == 1) {
+    using Quad = hn::CappedTag<Real<T>, 4>;
+    if (p.channels >= kVectorsAtOnce * kLanes<D>)
+      return pool_by_channels<D, kVectorsAtOnce>(p, team);
+    if (p.channels >= kLanes<D>) return pool_by_channels<D, 1>(p, team);
+    if (p.channels >= kLanes<Quad>) return pool_by_channels<Quad, 1>(p, team);
+  }
+  pool_by_columns(p, team, context);
+}
+
+void pool(const ConstView& input, const View& output, const View& indices, const Context& context) {
+  const Team team(context, ConstTable(input, 1).elements() + Table(output, 1).elements());
+  with_float_type(input.dtype, [&]<class T>(T) {
+    pool_as(Pooling<T>(input, output, indices, context), team, context);
+  });
+}
+
+}  // namespace
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops {
+
+void max_pool::pool_on_cpu(const ConstView& input, const View& output, const View& indices,
+                           const Context& context) {
+  VOXOPS_DISPATCH(pool)(input, output, indices, context);
+}
+
+}  // namespace voxops
+#endif

@@ -1,0 +1,40 @@
+// What each operator's bind.cc needs: DLPack capsules as views, and torch's threads and memory.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+
+#include <optional>
+
+#include "voxops/context.h"
+#include "voxops/view.h"
+
+namespace voxops::bindings {
+
+namespace nb = nanobind;
+
+// Constrains neither type nor order, so nanobind never substitutes a converted copy, to which
+// writes would be lost.
+using Array = nb::ndarray<nb::device::cpu>;
+
+View view(const Array& array);
+std::optional<View> view(const std::optional<Array>& array);
+
+Context torch_context();
+
+// Adds a function that runs without the GIL.
+template <class Function>
+void def(nb::module_& module, const char* name, Function function) {
+  module.def(name, function, nb::call_guard<nb::gil_scoped_release>());
+}
+
+// Gives the module what `torch_context` is made of.
+void bind_torch(nb::module_& module);
+
+void bind_adaptive_max_pool3d(nb::module_& module);
+void bind_grid_sample3d(nb::module_& module);
+void bind_roipoint_pool3d(nb::module_& module);
+void bind_voxel_pool(nb::module_& module);
+
+}  // namespace voxops::bindings

@@ -1,0 +1,63 @@
+// The CPU kernels. They take checked arguments, none of them empty.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "runtime/dtype.h"
+#include "voxops/grid_sample3d.h"
+
+namespace voxops::grid_sample {
+
+void sample_on_cpu(const ConstView& input, const ConstView& grid, Sampling sampling,
+                   const View& output, const Context& context);
+
+// Not for nearest, whose gradient is zero.
+void grid_gradient_on_cpu(const ConstView& grad_output, const ConstView& input,
+                          const ConstView& grid, Sampling sampling, const View& grad_grid,
+                          const Context& context);
+
+void input_gradient_on_cpu(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
+                           const View& grad_input, const Context& context);
+
+// Samples are located, and then used, this many at a time.
+inline constexpr int64_t kTile = 256;
+
+// One number for each of x, y and z.
+using Xyz = std::array<int64_t, 3>;
+
+inline Xyz spatial(const Dims& dims) { return {dims[4], dims[3], dims[2]}; }
+
+// Calls `visit.operator()<K>()`, where K is the number of taps on each axis.
+template <class Visit>
+void with_taps_per_axis(Interpolation interpolation, const Visit& visit) {
+  switch (interpolation) {
+    case Interpolation::kNearest: return visit.template operator()<1>();
+    case Interpolation::kLinear: return visit.template operator()<2>();
+    case Interpolation::kCubic: return visit.template operator()<4>();
+  }
+}
+
+// Channels are taken in blocks as wide as one of these, at most a cache line of float32.
+inline constexpr int64_t kMinBlock = 4;
+inline constexpr int64_t kMaxBlock = 16;
+
+constexpr int64_t width_holding(int64_t channels) {
+  if (channels == 1) return 1;
+  if (channels <= kMinBlock) return kMinBlock;
+  return channels <= 8 ? 8 : kMaxBlock;
+}
+
+// Calls `visit.operator()<width>()`.
+template <class Visit>
+void with_block_width(int64_t width, const Visit& visit) {
+  switch (width) {
+    case 1: return visit.template operator()<1>();
+    case kMinBlock: return visit.template operator()<kMinBlock>();
+    case 8: return visit.template operator()<8>();
+    default: return visit.template operator()<kMaxBlock>();
+  }
+}
+
+}  // namespace voxops::grid_sample

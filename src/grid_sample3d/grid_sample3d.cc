@@ -1,0 +1,67 @@
+#include "voxops/grid_sample3d.h"
+
+#include <string>
+
+#include "grid_sample3d/cpu.h"
+#include "runtime/check.h"
+#include "runtime/table.h"
+
+namespace voxops {
+namespace {
+
+// Taps are int32 on each axis, with room to mirror.
+constexpr int64_t kLongestAxis = int64_t{1} << 30;
+
+// Returns the output's shape.
+Dims check_inputs(const Check& check, const ConstView& input, const ConstView& grid) {
+  check.floating("input", input);
+  check.geometry("grid", grid, input.dtype);
+  check.shape("input", input, "(N, C, D, H, W)", {kAny, kAny, kAny, kAny, kAny});
+  check.shape("grid", grid, "(N, Do, Ho, Wo, 3) with input's N",
+              {input.shape[0], kAny, kAny, kAny, 3});
+  for (const int64_t size : grid_sample::spatial(input.shape)) {
+    if (size > kLongestAxis) {
+      check.bad_value("input", "have D, H and W of at most 2^30", to_string(input.shape));
+    }
+  }
+  return {input.shape[0], input.shape[1], grid.shape[1], grid.shape[2], grid.shape[3]};
+}
+
+}  // namespace
+
+void grid_sample3d(const ConstView& input, const ConstView& grid, Sampling sampling,
+                   const View& output, const Context& context) {
+  const Check check("grid_sample3d");
+  check.output("output", output, input.dtype, check_inputs(check, input, grid));
+  if (output.empty() || input.empty()) return fill_zeros(Table(output, 1), context);
+  grid_sample::sample_on_cpu(input, grid, sampling, output, context);
+}
+
+void grid_sample3d_backward(const ConstView& grad_output, const ConstView& input,
+                            const ConstView& grid, Sampling sampling,
+                            const std::optional<View>& grad_input,
+                            const std::optional<View>& grad_grid, const Context& context) {
+  const Check check("grid_sample3d_backward");
+  check.shape("grad_output", grad_output, check_inputs(check, input, grid));
+  check.dtype("grad_output", grad_output, input.dtype);
+  if (grad_input) check.output("grad_input", *grad_input, input.dtype, input.shape);
+  if (grad_grid) check.output("grad_grid", *grad_grid, grid.dtype, grid.shape);
+
+  const bool nothing_sampled = grad_output.empty() || input.empty();
+  if (grad_input) {
+    if (nothing_sampled) {
+      fill_zeros(Table(*grad_input, 1), context);
+    } else {
+      grid_sample::input_gradient_on_cpu(grad_output, grid, sampling, *grad_input, context);
+    }
+  }
+  if (grad_grid) {
+    if (nothing_sampled || sampling.interpolation == Interpolation::kNearest) {
+      fill_zeros(Table(*grad_grid, 4), context);
+    } else {
+      grid_sample::grid_gradient_on_cpu(grad_output, input, grid, sampling, *grad_grid, context);
+    }
+  }
+}
+
+}  // namespace voxops

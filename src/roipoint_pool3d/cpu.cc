@@ -1,0 +1,101 @@
+// The forward pass. A task is a box: it finds its points, then writes its rows.
+#include "roipoint_pool3d/cpu.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "runtime/isa.h"
+#include "runtime/parallel.h"
+#include "runtime/rows.h"
+#include "runtime/table.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "roipoint_pool3d/cpu.cc"
+#include <hwy/foreach_target.h>
+
+#include "geometry/point_runs-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+void write_rows(const PointRuns<Real<T>>& cloud, const Rows& features, int64_t batch,
+                std::span<const int64_t> hits, T* row) {
+  constexpr size_t kAhead = 4;
+  const hn::CappedTag<Real<T>, 1> one;
+  const T* from = features.first<T>(batch);
+  const int64_t stride = features.stride();
+  const int64_t channels = features.columns();
+  for (size_t i = 0; i < hits.size(); ++i, row += 3 + channels) {
+    if (i + kAhead < hits.size())
+      prefetch(from + hits[i + kAhead] * stride, std::min<int64_t>(channels, 256));
+    for (int axis = 0; axis < 3; ++axis)
+      store(hn::Set(one, cloud.coordinate(batch, hits[i], axis)), one, row + axis);
+    copy_row(from + hits[i] * stride, channels, row + 3);
+  }
+}
+
+// Repeats the first `period` elements up to `total`, or fills with `otherwise` if there are none.
+template <class T>
+void repeat(T* data, int64_t period, int64_t total, T otherwise) {
+  if (period == 0) return void(std::fill_n(data, total, otherwise));
+  for (int64_t done = period; done < total;) {
+    std::copy_n(data, std::min(period, total - done), data + done);
+    done += period;
+    if (period * sizeof(T) < 8192) period = done;  // longer copies, while their source stays in L1
+  }
+}
+
+template <class T>
+void pool_as(const ConstTable& points, const ConstTable& features, const ConstTable& boxes,
+             BoxOrigin origin, T* pooled, int64_t* counts, int64_t* indices, int64_t slots,
+             const Context& context) {
+  using R = Real<T>;
+  const PointRuns<R> cloud(points, context);
+  const Rows rows(features, context);
+  const int64_t row_size = 3 + features.columns();
+  const int64_t tasks = boxes.batches() * boxes.rows();
+  Team(context, tasks * (points.rows() + slots * row_size))
+      .for_each(tasks, [&](int64_t task, int /*member*/) {
+        const int64_t batch = task / boxes.rows();
+        const int64_t index = task % boxes.rows();
+        std::array<R, 7> box;
+        boxes.read(batch, {index, index + 1}, {0, 7}, row_major(box.data(), 7));
+
+        const std::span hits(indices + task * slots, slots);
+        const int64_t count = cloud.find_inside(batch, {box, origin}, hits);
+        T* to = pooled + task * slots * row_size;
+        if (count > 0) write_rows(cloud, rows, batch, hits.first(count), to);
+        repeat(as_raw(to), count * row_size, slots * row_size, Raw<T>{0});
+        repeat(hits.data(), count, slots, int64_t{-1});
+        counts[task] = count;
+      });
+}
+
+void pool(const ConstView& points, const ConstView& features, const ConstView& boxes,
+          BoxOrigin origin, const View& pooled, const View& counts, const View& indices,
+          const Context& context) {
+  with_float_type(features.dtype, [&]<class T>(T) {
+    pool_as(ConstTable(points, 2), ConstTable(features, 2), ConstTable(boxes, 2), origin,
+            static_cast<T*>(pooled.data), static_cast<int64_t*>(counts.data),
+            static_cast<int64_t*>(indices.data), indices.shape[2], context);
+  });
+}
+
+}  // namespace
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops {
+
+void roipoint::pool_on_cpu(const ConstView& points, const ConstView& features,
+                           const ConstView& boxes, BoxOrigin origin, const View& pooled,
+                           const View& counts, const View& indices, const Context& context) {
+  VOXOPS_DISPATCH(pool)(points, features, boxes, origin, pooled, counts, indices, context);
+}
+
+}  // namespace voxops
+#endif

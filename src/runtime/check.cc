@@ -1,0 +1,117 @@
+#include "runtime/check.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "runtime/dtype.h"
+
+namespace voxops {
+namespace {
+
+std::string name_of(DType dtype) {
+  constexpr std::array kNames{"float16", "bfloat16", "float32", "float64", "int32", "int64"};
+  return kNames.at(static_cast<size_t>(dtype));
+}
+
+bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
+
+bool has_shape(const ConstView& view, const Dims& expected) {
+  return view.strides.rank() == view.shape.rank() &&
+         std::equal(view.shape.begin(), view.shape.end(), expected.begin(), expected.end(),
+                    [](int64_t size, int64_t wanted) {
+                      return size >= 0 && (wanted == kAny || size == wanted);
+                    });
+}
+
+}  // namespace
+
+std::string to_string(const Dims& dims) {
+  std::string text = "(";
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    if (axis > 0) text += ", ";
+    text += std::to_string(dims[axis]);
+  }
+  return text + ")";
+}
+
+void Check::shape(std::string_view name, const ConstView& view, std::string_view pattern,
+                  const Dims& expected) const {
+  if (!has_shape(view, expected)) {
+    bad_value(name, std::string("have shape ").append(pattern), to_string(view.shape));
+  }
+}
+
+void Check::shape(std::string_view name, const ConstView& view, const Dims& expected) const {
+  if (!has_shape(view, expected)) shape(name, view, to_string(expected), expected);
+}
+
+void Check::dtype(std::string_view name, const ConstView& view, DType expected) const {
+  if (view.dtype != expected) bad_type(name, name_of(expected), view.dtype);
+}
+
+void Check::floating(std::string_view name, const ConstView& view) const {
+  if (is_integer(view.dtype)) bad_type(name, "float16, bfloat16, float32 or float64", view.dtype);
+}
+
+void Check::integer(std::string_view name, const ConstView& view) const {
+  if (!is_integer(view.dtype)) bad_type(name, "int32 or int64", view.dtype);
+}
+
+void Check::geometry(std::string_view name, const ConstView& view, DType features) const {
+  if (!is_half(features)) {
+    dtype(name, view, features);
+  } else if (view.dtype != features && view.dtype != DType::kFloat32) {
+    bad_type(name, name_of(features) + " or float32", view.dtype);
+  }
+}
+
+void Check::output(std::string_view name, const View& view, DType dtype, const Dims& shape) const {
+  this->dtype(name, view, dtype);
+  this->shape(name, view, shape);
+  if (view.empty()) return;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] == 0) {
+      bad_value(name, "not overlap itself", "strides " + to_string(view.strides));
+    }
+  }
+}
+
+void Check::contiguous_output(std::string_view name, const View& view, DType dtype,
+                              const Dims& shape) const {
+  output(name, view, dtype, shape);
+  if (view.empty()) return;
+  const View contiguous(view.data, dtype, view.shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] != contiguous.strides[axis]) {
+      bad_value(name, "be contiguous", "strides " + to_string(view.strides));
+    }
+  }
+}
+
+void Check::bad_value(std::string_view name, std::string_view expected,
+                      std::string_view got) const {
+  throw std::invalid_argument(message(name, expected, got));
+}
+
+void Check::bad_index(std::string_view name, int64_t lowest, int64_t limit, int64_t got) const {
+  const std::string range =
+      "lie in [" + std::to_string(lowest) + ", " + std::to_string(limit) + ")";
+  throw std::out_of_range(message(name, range, std::to_string(got)));
+}
+
+void Check::bad_type(std::string_view name, std::string_view expected, DType got) const {
+  throw TypeError(message(name, std::string("be ").append(expected), name_of(got)));
+}
+
+std::string Check::message(std::string_view name, std::string_view expected,
+                           std::string_view got) const {
+  std::string text(op_);
+  for (const auto part :
+       std::array<std::string_view, 6>{": ", name, " must ", expected, ", got ", got}) {
+    text += part;
+  }
+  return text;
+}
+
+}  // namespace voxops

@@ -1,0 +1,67 @@
+// From a run-time DType to a C++ type and back.
+#pragma once
+
+#include <hwy/base.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "voxops/view.h"
+
+namespace voxops {
+
+using Float16 = hwy::float16_t;
+using BFloat16 = hwy::bfloat16_t;
+
+// The type that arithmetic on T is done in.
+template <class T>
+using Real = std::conditional_t<sizeof(T) == 2, float, T>;
+
+template <class T>
+inline constexpr DType kDType = std::is_same_v<T, Float16>    ? DType::kFloat16
+                                : std::is_same_v<T, BFloat16> ? DType::kBFloat16
+                                : std::is_same_v<T, float>    ? DType::kFloat32
+                                : std::is_same_v<T, double>   ? DType::kFloat64
+                                : std::is_same_v<T, int32_t>  ? DType::kInt32
+                                                              : DType::kInt64;
+
+constexpr bool is_half(DType dtype) {
+  return dtype == DType::kFloat16 || dtype == DType::kBFloat16;
+}
+
+constexpr int64_t size_of(DType dtype) {
+  if (is_half(dtype)) return 2;
+  return dtype == DType::kFloat32 || dtype == DType::kInt32 ? 4 : 8;
+}
+
+// `data` moved on by `elements` of `dtype`.
+template <class Void>
+Void* advance(Void* data, DType dtype, int64_t elements) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  return static_cast<Byte*>(data) + elements * size_of(dtype);
+}
+
+// Each of these calls `visit(T{})` for the T that `dtype`, already checked, stands for.
+
+template <class Visit>
+decltype(auto) with_float_type(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::kFloat16: return visit(Float16{});
+    case DType::kBFloat16: return visit(BFloat16{});
+    case DType::kFloat32: return visit(float{});
+    default: return visit(double{});
+  }
+}
+
+template <class Visit>
+decltype(auto) with_real_type(DType dtype, const Visit& visit) {
+  return dtype == DType::kFloat64 ? visit(double{}) : visit(float{});
+}
+
+template <class Visit>
+decltype(auto) with_index_type(DType dtype, const Visit& visit) {
+  return dtype == DType::kInt32 ? visit(int32_t{}) : visit(int64_t{});
+}
+
+}  // namespace voxops

@@ -1,0 +1,42 @@
+// The one routine that changes layout or type, so that kernels need know few of either.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/dtype.h"
+#include "voxops/view.h"
+
+namespace voxops {
+
+template <class Void>
+struct BasicMatrix {
+  Void* data;
+  DType dtype;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  BasicMatrix from(int64_t row, int64_t column) const {
+    return {advance(data, dtype, row * row_stride + column * column_stride), dtype, row_stride,
+            column_stride};
+  }
+  BasicMatrix transposed() const { return {data, dtype, column_stride, row_stride}; }
+  operator BasicMatrix<const void>() const { return {data, dtype, row_stride, column_stride}; }
+};
+
+using Matrix = BasicMatrix<void>;
+using ConstMatrix = BasicMatrix<const void>;
+
+template <class T>
+Matrix row_major(T* data, int64_t row_stride) {
+  return {data, kDType<T>, row_stride, 1};
+}
+
+template <class T>
+Matrix column_major(T* data, int64_t column_stride) {
+  return {data, kDType<T>, 1, column_stride};
+}
+
+// The two have the same float type, or one is float32 and the other a half type.
+void copy_matrix(ConstMatrix from, Matrix to, int64_t rows, int64_t columns);
+
+}  // namespace voxops

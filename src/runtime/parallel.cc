@@ -1,0 +1,67 @@
+#include "runtime/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <stdexcept>
+
+namespace voxops {
+namespace {
+
+// Less than this is done before a sleeping thread has woken.
+constexpr int64_t kWorkPerThread = int64_t{1} << 15;
+
+// Hands out ever shorter ranges. Long ones keep a thread on its own pages, so that two do not
+// fault in the same one; short ones even out the finish.
+class Queue {
+ public:
+  Queue(int64_t count, int64_t members) : count_(count), members_(members) {}
+
+  Range take() {
+    Range tasks{next_.load(std::memory_order_relaxed), 0};
+    do {
+      tasks.end = tasks.begin + ceil_div(count_ - tasks.begin, 2 * members_);
+    } while (!next_.compare_exchange_weak(tasks.begin, tasks.end, std::memory_order_relaxed));
+    return tasks;
+  }
+
+ private:
+  int64_t count_;
+  int64_t members_;
+  std::atomic<int64_t> next_ = 0;
+};
+
+}  // namespace
+
+Team::Team(const Context& context, int64_t work)
+    : parallel_for_(context.parallel_for),
+      size_(static_cast<int>(
+          std::max<int64_t>(1, std::min<int64_t>(work / kWorkPerThread, context.threads)))) {}
+
+void Team::run(int64_t count, const void* body, Call call) const {
+  const int64_t members = std::min<int64_t>(size_, count);
+  if (members == 1) call(body, {0, count}, 0);
+  if (members <= 1) return;
+
+  Queue queue(count, members);
+  std::atomic_flag failed;
+  std::exception_ptr failure;
+  auto work = [&](int member) noexcept {
+    try {
+      for (Range tasks = queue.take(); tasks.size() > 0; tasks = queue.take()) {
+        call(body, tasks, member);
+      }
+    } catch (...) {
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
+  };
+  const RangeBody enter = [](int64_t member, int64_t /*end*/, void* state) {
+    (*static_cast<decltype(work)*>(state))(static_cast<int>(member));
+  };
+  if (parallel_for_(0, members, 1, enter, &work) != 0) {
+    throw std::runtime_error("voxops: the context's parallel_for failed");
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace voxops

@@ -1,0 +1,148 @@
+#include "runtime/row_sums.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "runtime/isa.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/row_sums.cc"
+#include <hwy/foreach_target.h>
+
+#include "runtime/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+namespace {
+
+// Whole vectors, then a half, a quarter and so on.
+template <class D, class T>
+HWY_INLINE void add_row(D d, const T* row, int64_t count, Real<T>* sums) {
+  int64_t i = 0;
+  for (; i + kLanes<D> <= count; i += kLanes<D>) {
+    hn::StoreU(hn::LoadU(d, sums + i) + load(d, row + i), d, sums + i);
+  }
+  if constexpr (kLanes<D> > 1) {
+    if (i < count) add_row(hn::Half<D>(), row + i, count - i, sums + i);
+  }
+}
+
+template <class T>
+void add_rows_as(const T* rows, int64_t stride, int64_t columns,
+                 std::span<const RowSums::Entry> entries, Real<T>* sums) {
+  // The hardware cannot guess the next row. About 2 KiB in flight hides memory's latency.
+  const int64_t prefetched = std::min<int64_t>(columns, 1024 / sizeof(T));
+  const size_t ahead = std::min<size_t>(2048 / (prefetched * sizeof(T)), 16);
+  const auto row_of = [&](size_t i) {
+    return rows + static_cast<int64_t>(entries[i] >> RowSums::kPlaceBits) * stride;
+  };
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (i + ahead < entries.size()) prefetch(row_of(i + ahead), prefetched);
+    const auto place = static_cast<uint16_t>(entries[i]);
+    add_row(hn::ScalableTag<Real<T>>(), row_of(i), columns, sums + place * columns);
+  }
+}
+
+void add_rows(const Rows& rows, int64_t batch, std::span<const RowSums::Entry> entries,
+              void* sums) {
+  with_float_type(rows.dtype(), [&]<class T>(T) {
+    add_rows_as(rows.first<T>(batch), rows.stride(), rows.columns(), entries,
+                static_cast<Real<T>*>(sums));
+  });
+}
+
+}  // namespace
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops {
+namespace {
+
+constexpr int64_t kCachedSums = int64_t{1} << 15;
+static_assert(kCachedSums <= int64_t{1} << RowSums::kPlaceBits);
+
+// A power of two. Rows crowd into few cells, so threads need many buckets to share out.
+int64_t cells_per_bucket(const RowSums::Sizes& sizes, const Team& team) {
+  const int64_t for_cache = kCachedSums / std::max<int64_t>(sizes.columns, 1);
+  const int64_t for_threads = sizes.batches * sizes.cells / (4 * team.tasks_wanted());
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::max<int64_t>(std::min(for_cache, for_threads), 1)));
+}
+
+}  // namespace
+
+RowSums::RowSums(const Sizes& sizes, const FindCells& find_cells, const Context& context)
+    : context_(context),
+      team_(context,
+            sizes.batches * (sizes.rows * (4 + sizes.columns) + sizes.cells * sizes.columns)),
+      buckets_{sizes.cells, cells_per_bucket(sizes, team_)},
+      bucket_starts_(context, sizes.batches, buckets_.count() + 1),
+      entries_(context, sizes.batches, sizes.rows) {
+  const int shift = std::countr_zero<uint64_t>(buckets_.step);
+  const auto chunks =
+      Pieces::at_most(team_.tasks_wanted() / std::max<int64_t>(sizes.batches, 1), sizes.rows);
+  const int64_t tasks = sizes.batches * chunks.count();
+  const Scratch<int64_t> cells(context, sizes.batches, sizes.rows);
+  const Scratch<int64_t> cursors(context, tasks, buckets_.count());
+
+  // Calls `visit(row, cell, cursor)` for each of a chunk's rows that has a cell.
+  const auto for_each_kept = [&](int64_t task, const auto& visit) {
+    const int64_t* cell = cells.row(task / chunks.count());
+    int64_t* cursor = cursors.row(task);
+    const Range rows = chunks[task % chunks.count()];
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      if (cell[row] != kNoCell) visit(row, cell[row], cursor[cell[row] >> shift]);
+    }
+  };
+
+  team_.for_each(tasks, [&](int64_t task, int /*member*/) {
+    const Range rows = chunks[task % chunks.count()];
+    find_cells(task / chunks.count(), rows, cells.row(task / chunks.count()) + rows.begin);
+    std::fill_n(cursors.row(task), buckets_.count(), 0);
+    for_each_kept(task, [](int64_t /*row*/, int64_t /*cell*/, int64_t& count) { ++count; });
+  });
+
+  for (int64_t batch = 0; batch < sizes.batches; ++batch) {
+    int64_t start = 0;
+    for (int64_t index = 0; index < buckets_.count(); ++index) {
+      bucket_starts_.row(batch)[index] = start;
+      for (int64_t chunk = 0; chunk < chunks.count(); ++chunk) {
+        start += std::exchange(cursors.row(batch * chunks.count() + chunk)[index], start);
+      }
+    }
+    bucket_starts_.row(batch)[buckets_.count()] = start;
+  }
+
+  team_.for_each(tasks, [&](int64_t task, int /*member*/) {
+    Entry* entries = entries_.row(task / chunks.count());
+    for_each_kept(task,
+                  [entries, mask = buckets_.step - 1](int64_t row, int64_t cell, int64_t& cursor) {
+                    entries[cursor++] = row << kPlaceBits | (cell & mask);
+                  });
+  });
+}
+
+std::span<const RowSums::Entry> RowSums::bucket(int64_t batch, int64_t index) const {
+  const int64_t* starts = bucket_starts_.row(batch);
+  return {entries_.row(batch) + starts[index], entries_.row(batch) + starts[index + 1]};
+}
+
+void RowSums::sum(const Rows& rows, const Table& sums) const {
+  if (sums.elements() == 0) return;
+  with_real_type(sums.dtype(), [&]<class R>(R) {
+    const Scratch<R> unrounded(context_, team_.size(), buckets_.step * sums.columns());
+    team_.for_each(sums.batches() * buckets_.count(), [&](int64_t task, int member) {
+      const int64_t batch = task / buckets_.count();
+      const Range cells = buckets_[task % buckets_.count()];
+      R* own = unrounded.row(member);
+      std::fill_n(own, cells.size() * sums.columns(), R{0});
+      VOXOPS_DISPATCH(add_rows)(rows, batch, bucket(batch, task % buckets_.count()), own);
+      sums.write(batch, cells, {0, sums.columns()}, row_major(own, sums.columns()));
+    });
+  });
+}
+
+}  // namespace voxops
+#endif

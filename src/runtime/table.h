@@ -1,0 +1,135 @@
+// Any view as a batch of tables: a row per point or voxel, a column per channel.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "runtime/dtype.h"
+#include "runtime/matrix.h"
+#include "runtime/range.h"
+#include "voxops/context.h"
+#include "voxops/view.h"
+
+namespace voxops {
+
+// The first axis is the batch, one is the columns, and the rest, flattened in order, are the rows.
+template <class Void>
+class BasicTable {
+ public:
+  BasicTable(const BasicView<Void>& view, int column_axis)
+      : data_(view.data),
+        dtype_(view.dtype),
+        batch_{view.shape[0], view.strides[0]},
+        columns_{view.shape[column_axis], view.strides[column_axis]} {
+    row_axes_[0] = {1, 1};
+    for (int axis = view.shape.rank() - 1; axis > 0; --axis) {
+      if (axis != column_axis) add_row_axis({view.shape[axis], view.strides[axis]});
+    }
+  }
+
+  Void* data() const { return data_; }
+  DType dtype() const { return dtype_; }
+  int64_t batches() const { return batch_.size; }
+  int64_t rows() const { return rows_; }
+  int64_t columns() const { return columns_.size; }
+  int64_t elements() const { return batches() * rows() * columns(); }
+
+  int64_t batch_stride() const { return batch_.stride; }
+  int64_t row_stride() const { return row_axes_[0].stride; }
+  int64_t column_stride() const { return columns_.stride; }
+
+  // Whether all of a batch element's rows are one stride apart.
+  bool is_matrix() const { return row_rank_ == 1; }
+
+  // The rows from `row` on, for as long as they stay one stride apart.
+  BasicMatrix<Void> at(int64_t batch, int64_t row) const {
+    return {advance(data_, dtype_, batch * batch_.stride + offset_of(row)), dtype_, row_stride(),
+            column_stride()};
+  }
+
+  // Calls `visit(matrix, run)` for each run of evenly spaced rows.
+  template <class Visit>
+  void for_each_run(int64_t batch, Range rows, const Visit& visit) const {
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t end =
+          is_matrix() ? rows.end : std::min(rows.end, round_up(row + 1, row_axes_[0].size));
+      visit(at(batch, row), Range{row, end});
+      row = end;
+    }
+  }
+
+  void read(int64_t batch, Range rows, Range columns, Matrix to) const {
+    for_each_run(batch, rows, [&](ConstMatrix from, Range run) {
+      copy_matrix(from.from(0, columns.begin), to.from(run.begin - rows.begin, 0), run.size(),
+                  columns.size());
+    });
+  }
+
+  void write(int64_t batch, Range rows, Range columns, ConstMatrix from) const {
+    for_each_run(batch, rows, [&](Matrix to, Range run) {
+      copy_matrix(from.from(run.begin - rows.begin, 0), to.from(0, columns.begin), run.size(),
+                  columns.size());
+    });
+  }
+
+  // In elements, from the batch element's first row.
+  int64_t offset_of(int64_t row) const {
+    int64_t offset = 0;
+    for (int axis = 0; axis + 1 < row_rank_; ++axis) {
+      offset += row % row_axes_[axis].size * row_axes_[axis].stride;
+      row /= row_axes_[axis].size;
+    }
+    return offset + row * row_axes_[row_rank_ - 1].stride;
+  }
+
+ private:
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+
+  void add_row_axis(Axis axis) {
+    if (axis.size == 1) return;
+    rows_ *= axis.size;
+    Axis& inner = row_axes_[row_rank_ - 1];
+    if (inner.size == 1) {
+      inner = axis;
+    } else if (axis.stride == inner.size * inner.stride) {
+      inner.size *= axis.size;
+    } else {
+      row_axes_[row_rank_++] = axis;
+    }
+  }
+
+  Void* data_;
+  DType dtype_;
+  Axis batch_;
+  Axis columns_;
+  std::array<Axis, Dims::kMaxRank> row_axes_{};  // innermost first, merged where strides allow
+  int row_rank_ = 1;
+  int64_t rows_ = 1;
+};
+
+using Table = BasicTable<void>;
+using ConstTable = BasicTable<const void>;
+
+// `view` with one axis narrowed to `range`.
+template <class Void>
+BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
+  view.data = advance(view.data, view.dtype, range.begin * view.strides[axis]);
+  view.shape[axis] = range.size();
+  return view;
+}
+
+inline constexpr int64_t kMaxGatheredRows = 256;
+inline constexpr int64_t kMaxGatheredColumns = 16;
+
+// Like `read`, for several runs of rows, which land one after another. Returns how many rows.
+int64_t gather(const ConstTable& table, int64_t batch, std::span<const Range> runs, Range columns,
+               Matrix to);
+
+void fill_zeros(const Table& table, const Context& context);
+
+}  // namespace voxops

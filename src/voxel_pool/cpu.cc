@@ -1,0 +1,107 @@
+#include "voxel_pool/cpu.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/isa.h"
+#include "runtime/parallel.h"
+#include "runtime/row_sums.h"
+#include "runtime/rows.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "voxel_pool/cpu.cc"
+#include <hwy/foreach_target.h>
+
+#include "runtime/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+namespace {
+
+template <class Index>
+void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid, int64_t* cells) {
+  const uint64_t layer = grid.keep_z ? grid.y * grid.x : 0;
+  const auto* xyz = static_cast<const Index*>(coords.data);
+  for (int64_t i = 0; i < count; ++i) {
+    // Unsigned, a negative coordinate is too large, and a wild one wraps harmlessly.
+    const auto x = static_cast<uint64_t>(xyz[i * coords.row_stride]);
+    const auto y = static_cast<uint64_t>(xyz[i * coords.row_stride + coords.column_stride]);
+    const auto z = static_cast<uint64_t>(xyz[i * coords.row_stride + 2 * coords.column_stride]);
+    const bool inside = (x < static_cast<uint64_t>(grid.x)) & (y < static_cast<uint64_t>(grid.y)) &
+                        (z < static_cast<uint64_t>(grid.z));
+    cells[i] = inside ? static_cast<int64_t>(z * layer + y * grid.x + x) : kNoCell;
+  }
+}
+
+void find_cells(const ConstTable& coords, const VoxelGrid& grid, int64_t batch, Range points,
+                int64_t* cells) {
+  const auto find =
+      coords.dtype() == DType::kInt32 ? find_cells_as<int32_t> : find_cells_as<int64_t>;
+  coords.for_each_run(batch, points, [&](ConstMatrix from, Range run) {
+    find(from, run.size(), grid, cells + (run.begin - points.begin));
+  });
+}
+
+void pool(const ConstTable& coords, const ConstTable& features, const VoxelGrid& grid,
+          const Table& output, const Context& context) {
+  const RowSums sums(
+      {output.batches(), coords.rows(), output.rows(), output.columns()},
+      [&](int64_t batch, Range points, int64_t* cells) {
+        find_cells(coords, grid, batch, points, cells);
+      },
+      context);
+  sums.sum(Rows(features, context), output);
+}
+
+template <class T>
+void copy_cells(const Rows& grads, int64_t batch, std::span<const int64_t> cells, T* to) {
+  const T* from = grads.first<T>(batch);
+  const int64_t stride = grads.stride();
+  const int64_t columns = grads.columns();
+  for (auto cell = cells.begin(); cell != cells.end();) {
+    const auto kept = std::find_if(cell, cells.end(), [](int64_t c) { return c != kNoCell; });
+    if (kept != cell) to = std::fill_n(to, (kept - cell) * columns, T{});
+    for (cell = kept; cell != cells.end() && *cell != kNoCell; ++cell, to += columns) {
+      copy_row(from + *cell * stride, columns, to);
+    }
+  }
+}
+
+void gradient(const ConstTable& grad_output, const ConstTable& coords, const VoxelGrid& grid,
+              const Table& grad_features, const Context& context) {
+  constexpr int64_t kChunk = 256;
+  const Rows grads(grad_output, context);
+  const Pieces chunks{coords.rows(), kChunk};
+  const Team team(context, coords.elements() + grad_features.elements());
+  team.for_each(coords.batches() * chunks.count(), [&](int64_t task, int /*member*/) {
+    const int64_t batch = task / chunks.count();
+    const Range points = chunks[task % chunks.count()];
+    std::array<int64_t, kChunk> cells;
+    find_cells(coords, grid, batch, points, cells.data());
+    with_float_type(grads.dtype(), [&]<class T>(T) {
+      copy_cells(grads, batch, std::span(cells).first(points.size()),
+                 static_cast<Raw<T>*>(grad_features.at(batch, points.begin).data));
+    });
+  });
+}
+
+}  // namespace
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops {
+
+void voxels::pool_on_cpu(const ConstTable& coords, const ConstTable& features,
+                         const VoxelGrid& grid, const Table& output, const Context& context) {
+  VOXOPS_DISPATCH(pool)(coords, features, grid, output, context);
+}
+
+void voxels::gradient_on_cpu(const ConstTable& grad_output, const ConstTable& coords,
+                             const VoxelGrid& grid, const Table& grad_features,
+                             const Context& context) {
+  VOXOPS_DISPATCH(gradient)(grad_output, coords, grid, grad_features, context);
+}
+
+}  // namespace voxops
+#endif

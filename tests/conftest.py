@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from voxops import _core
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=_core.available_isas())
+def isa(request):
+    """Runs a test on each instruction set that this machine has."""
+    before = _core.active_isa()
+    _core.force_isa(request.param)
+    yield request.param
+    _core.force_isa(before)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real scans, whose terms keep them out of this repository."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("VOXOPS_DATA", default))
+    if not (folder / "kitti.bin").exists():
+        pytest.skip("no real scans: set VOXOPS_DATA to their folder")
+    return folder
