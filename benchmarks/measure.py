@@ -15,11 +15,20 @@ _SECONDS_PER_CASE = 3.0
 
 
 @dataclass(frozen=True)
+class Bandwidth:
+    """Bytes a second. Writing includes allocating, as it does for the operators."""
+
+    read: float
+    write: float
+
+
+@dataclass(frozen=True)
 class Timing:
     peer_name: str
     ours: float
     peer: float
     floor: float
+    bandwidth: Bandwidth
 
     @property
     def ratio(self) -> float:
@@ -30,15 +39,7 @@ class Timing:
         return self.ours / self.floor
 
 
-@dataclass(frozen=True)
-class Bandwidth:
-    """Bytes a second. Writing includes allocating, as it does for the operators."""
-
-    read: float
-    write: float
-
-
-def measure_bandwidth() -> Bandwidth:
+def _measure_bandwidth() -> Bandwidth:
     def allocate_and_fill() -> Tensor:
         block = torch.empty(_PROBE_FLOATS)
         fresh(block)
@@ -63,11 +64,11 @@ def _check(case: Case) -> int:
     return size_of(results)
 
 
-def measure(case: Case, bandwidth: Bandwidth) -> Timing:
+def measure(case: Case) -> Timing:
     written = _check(case)
     jobs = [case.ours, case.peer]
     rounds = round(_SECONDS_PER_CASE / sum(median_seconds(jobs, rounds=1)))
     ours, peer = median_seconds(jobs, rounds=min(max(rounds, 7), 51))
-    return Timing(
-        case.peer_name, ours, peer, case.bytes_read / bandwidth.read + written / bandwidth.write
-    )
+    bandwidth = _measure_bandwidth()
+    floor = case.bytes_read / bandwidth.read + written / bandwidth.write
+    return Timing(case.peer_name, ours, peer, floor, bandwidth)

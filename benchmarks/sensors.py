@@ -20,14 +20,18 @@ class Sensors:
     cameras: list[tuple[Tensor, Tensor]]  # intrinsics (3, 3) and lidar-to-camera (4, 4)
 
 
-def real(folder: Path) -> Sensors:
+def load(folder: Path | None) -> Sensors:
+    return _generated() if folder is None else _real(folder)
+
+
+def _real(folder: Path) -> Sensors:
     scans = [read_scan(folder / name)[:, :3] for name in ("kitti.bin", "nuscenes.pcd.bin")]
     rig = json.loads((folder / "nuscenes.json").read_bytes())["cameras"].values()
     cameras = [(torch.tensor(c["intrinsics"]), torch.tensor(c["lidar_to_camera"])) for c in rig]
     return Sensors("real KITTI and nuScenes scans", scans[0], scans[1], cameras)
 
 
-def generated() -> Sensors:
+def _generated() -> Sensors:
     intrinsics = torch.tensor([[1260.0, 0, 800], [0, 1260, 450], [0, 0, 1]])
     cameras = []
     for place in range(6):

@@ -123,6 +123,7 @@ def test_non_finite_voxels_spread_as_in_stock(seed, dtype, mode, padding, aligne
         pytest.param((1, 40, 40, 44, 48), (9, 20, 21), id="repacked in several passes"),
         pytest.param((5, 20, 20, 30, 30), (3, 20, 21), id="several batch elements to a pass"),
         pytest.param((2, 19, 30, 20, 40), (1, 3, 11), id="too few samples to repack"),
+        pytest.param((3, 19, 40, 30, 40), (1, 2, 11), id="most voxels untouched"),
         pytest.param((1, 2, 3, 2, 700), (5, 30, 31), id="cut along x"),
     ],
 )

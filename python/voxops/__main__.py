@@ -35,7 +35,7 @@ def _main() -> None:
         "--boxes",
         type=Path,
         metavar="FILE",
-        help='JSON: {"boxes": [[x, y, z, dx, dy, dz, yaw], ...], "box_origin": "bottom" or "center"}',
+        help='JSON: {"boxes": [[x, y, z, dx, dy, dz, yaw], ...], "box_origin": "bottom"|"center"}',
     )
     demo.add_argument(
         "--picture",

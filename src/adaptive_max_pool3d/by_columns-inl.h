@@ -95,9 +95,8 @@ HWY_INLINE void reduce_along_rows(const Pooling<T>& p, const Real<T>* pairs, con
   }
 }
 
-template <class T>
+template <class D, class T>
 void pool_by_columns(const Pooling<T>& p, const Team& team, const Context& context) {
-  using D = hn::ScalableTag<Real<T>>;
   // Enough output rows at a time to fill the second phase's vectors.
   const int64_t rows = p.planes() * p.z.outputs * p.y.outputs;
   const int64_t group = std::min(rows, p.x.outputs >= 8 * kLanes<D> ? 1 : kLanes<D>);

@@ -45,18 +45,22 @@ void pool_singly(const Pooling<T>& p, const Team& team) {
 template <class T>
 void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
   using D = hn::ScalableTag<Real<T>>;
+  using Quad = hn::CappedTag<Real<T>, 4>;
   if (p.z.size * p.y.size * p.x.size > std::numeric_limits<int32_t>::max())
     return pool_singly(p, team);
-  if (const Runs runs(p); runs.shortest >= kVectorsAtOnce * kLanes<D>)
-    return pool_by_runs<D>(p, runs, team);
+  const Runs runs(p);
+  if (runs.shortest >= kVectorsAtOnce * kLanes<D>) return pool_by_runs<D>(p, runs, team);
   if (p.channel_stride == 1) {
-    using Quad = hn::CappedTag<Real<T>, 4>;
     if (p.channels >= kVectorsAtOnce * kLanes<D>)
       return pool_by_channels<D, kVectorsAtOnce>(p, team);
     if (p.channels >= kLanes<D>) return pool_by_channels<D, 1>(p, team);
     if (p.channels >= kLanes<Quad>) return pool_by_channels<Quad, 1>(p, team);
   }
-  pool_by_columns(p, team, context);
+  if (p.x.size < kLanes<D>) {  // rows would not fill a vector
+    if (runs.shortest >= 2 * kLanes<Quad>) return pool_by_runs<Quad>(p, runs, team);
+    return pool_by_columns<Quad>(p, team, context);
+  }
+  pool_by_columns<D>(p, team, context);
 }
 
 void pool(const ConstView& input, const View& output, const View& indices, const Context& context) {

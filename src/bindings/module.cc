@@ -5,8 +5,8 @@
 #include <span>
 
 #include "bindings/bind.h"
-#include "runtime/huge_pages.h"
 #include "runtime/isa.h"
+#include "runtime/pages.h"
 
 namespace voxops::bindings {
 namespace {

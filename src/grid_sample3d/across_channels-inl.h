@@ -14,10 +14,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 
+// Tap (x, y, z) lies at `channels + offset[0][x] + offset[1][y] + offset[2][z]`.
+template <int K>
+using TapOffsets = std::array<std::array<int64_t, K>, 3>;
+
 template <class D, class T, int K, bool kMayDrop>
 struct ChannelLanes {
   const T* channels;
-  const std::array<std::array<int64_t, K>, 3>& offset;
+  const TapOffsets<K>& offset;
   const Taps<Real<T>, K>& taps;
   int64_t sample;
 
@@ -38,14 +42,11 @@ struct ChannelLanes {
 };
 
 template <int64_t kWidth, bool kMayDrop, bool kSlopes, class T, int K>
-HWY_INLINE void sample_channels(const T* channels, const Xyz& stride, const Taps<Real<T>, K>& taps,
-                                int64_t sample, Results<Real<T>, kSlopes>& results) {
+HWY_INLINE void sample_channels(const T* channels, const TapOffsets<K>& offset,
+                                const Taps<Real<T>, K>& taps, int64_t sample,
+                                Results<Real<T>, kSlopes>& results) {
   using R = Real<T>;
   using D = hn::CappedTag<R, kWidth>;
-  std::array<std::array<int64_t, K>, 3> offset;
-  for (int axis = 0; axis < 3; ++axis) {
-    for (int k = 0; k < K; ++k) offset[axis][k] = taps[axis].index[k][sample] * stride[axis];
-  }
   for (int64_t c = 0; c < kWidth; c += kLanes<D>) {
     const ChannelLanes<D, T, K, kMayDrop> lanes{channels + c, offset, taps, sample};
     const auto sums = interpolate<kSlopes>(D(), lanes, taps);
@@ -55,19 +56,60 @@ HWY_INLINE void sample_channels(const T* channels, const Xyz& stride, const Taps
   }
 }
 
+// Where each sample's first tap is, and whether its taps are a whole cube, as all are but those at
+// the volume's edge. Cubes share their offsets.
+struct Cubes {
+  template <class R, int K>
+  Cubes(const Taps<R, K>& taps, const Xyz stride, int64_t count) {
+    for (int64_t s = 0; s < count; ++s) {
+      int64_t offset = 0;
+      int32_t flaws = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        const int32_t first = taps[axis].index[0][s];
+        offset += std::max(first, 0) * stride[axis];
+        flaws |= (first >> 31) | (taps[axis].index[K - 1][s] - first - (K - 1));
+      }
+      corner[s] = offset;
+      broken[s] = flaws;
+    }
+  }
+
+  PerSample<int64_t> corner;
+  PerSample<int32_t> broken;
+};
+
 // Leaves each result as a row of kWidth channels per sample.
 template <class T, int64_t kWidth, bool kSlopes, int K>
 void sample_across_channels(const grid_sample::Block& block, const Taps<Real<T>, K>& taps,
                             int64_t count, Results<Real<T>, kSlopes>& results) {
   const auto* channels = static_cast<const T*>(block.data);
   const Xyz stride = block.stride;
-  for (int64_t sample = 0; sample < count; ++sample) {
-    int32_t any = 0;  // only an outer tap can be dropped alone
-    for (const auto& axis : taps) any |= axis.index[0][sample] | axis.index[K - 1][sample];
-    if (HWY_LIKELY(any != kDropped)) {
-      sample_channels<kWidth, false, kSlopes>(channels, stride, taps, sample, results);
+  const Cubes cubes(taps, stride, count);
+  TapOffsets<K> cube;
+  for (int axis = 0; axis < 3; ++axis) {
+    for (int k = 0; k < K; ++k) cube[axis][k] = k * stride[axis];
+  }
+
+  // The hardware cannot guess where the next samples are. Cubic has enough loads in flight anyway.
+  constexpr int64_t kAhead = K == 4 ? 0 : 24;
+  for (int64_t sample = -kAhead; sample < count; ++sample) {
+    if (kAhead > 0 && sample + kAhead < count) {
+      const T* corner = channels + cubes.corner[sample + kAhead];
+      HWY_UNROLL(8)
+      for (int tap = 0; tap < K * K * K; ++tap) {
+        prefetch(corner + cube[0][tap % K] + cube[1][tap / K % K] + cube[2][tap / K / K]);
+      }
+    }
+    if (sample < 0) continue;
+    if (HWY_LIKELY(cubes.broken[sample] == 0)) {
+      sample_channels<kWidth, false, kSlopes, T, K>(channels + cubes.corner[sample], cube, taps,
+                                                    sample, results);
     } else {
-      sample_channels<kWidth, true, kSlopes>(channels, stride, taps, sample, results);
+      TapOffsets<K> offset;
+      for (int axis = 0; axis < 3; ++axis) {
+        for (int k = 0; k < K; ++k) offset[axis][k] = taps[axis].index[k][sample] * stride[axis];
+      }
+      sample_channels<kWidth, true, kSlopes, T, K>(channels, offset, taps, sample, results);
     }
   }
 }

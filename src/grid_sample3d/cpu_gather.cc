@@ -31,6 +31,7 @@ class Tile {
       : count_(samples.size()) {
     Columns<R, 3> coordinates;
     grid.read(batch, samples, {0, 3}, coordinates.matrix());
+    grid.prefetch_after(batch, samples);
     locate<kSlopes>(coordinates, count_, size, sampling, taps_);
   }
 
@@ -66,7 +67,7 @@ template <class R, int K>
 void sample_as(const ConstView& input, const ConstTable& grid, Sampling sampling,
                const Table& output, const Context& context) {
   const Team team(context, output.elements() * K * K * K);
-  const Source source(input, grid.rows(), team, context);
+  const Source source(input, grid.rows() * K * K * K, team, context);
   const Pieces tiles{grid.rows(), kTile};
   source.for_each_pass([&](const Pass& pass) {
     // Channels are shared out too when there are not enough tiles.
@@ -130,7 +131,7 @@ template <class R, int K>
 void grid_gradient_as(const ConstTable& grad_output, const ConstView& input, const ConstTable& grid,
                       Sampling sampling, const Table& grad_grid, const Context& context) {
   const Team team(context, grad_output.elements() * K * K * K);
-  const Source source(input, grid.rows(), team, context);
+  const Source source(input, grid.rows() * K * K * K, team, context);
   const Pieces tiles{grid.rows(), kTile};
   // Unrounded sums, carried from one pass over a batch element's channels to the next.
   const Scratch<R> carried(context, source.splits_channels() ? tiles.count() : 0, 3 * kTile);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <span>
 
 #include "grid_sample3d/cpu.h"
 #include "grid_sample3d/slabs.h"
@@ -15,7 +16,7 @@
 #define HWY_TARGET_INCLUDE "grid_sample3d/cpu_scatter.cc"
 #include <hwy/foreach_target.h>
 
-#include "grid_sample3d/taps-inl.h"
+#include "grid_sample3d/scatter-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
@@ -65,101 +66,65 @@ void mark_members(const AxisTaps<R, K>& taps, int64_t batch, Range samples, cons
   }
 }
 
-// The part of the volume that a task owns, held channels-last at `sums`.
-template <class R>
-struct Slab {
-  R* sums;
-  Xyz origin;
-  Xyz size;
-};
-
-// Taps that are dropped, or another slab's, go to spare voxels before `sums`. There is one per tap,
-// so that such additions do not wait for each other.
-template <int K>
-constexpr int kSpareVoxels = K * K * K;
-
-// `grads` has a row of kWidth channels per sample.
-template <int64_t kWidth, class R, int K>
-void scatter(const Taps<R, K>& taps, const R* grads, int64_t count, const Slab<R> slab) {
-  using D = hn::ScalableTag<R>;
-  using I = Int32s<D>;
-  using Channels = hn::CappedTag<R, kWidth>;
-  const D d;
-  const I ints;
-  constexpr int kTaps = K * K * K;
-  const Xyz stride{1, slab.size[0], slab.size[0] * slab.size[1]};
-
-  for (int64_t first = 0; first < count; first += kLanes<D>) {
-    std::array<std::array<hn::Vec<I>, K>, 3> offset;
-    for (int axis = 0; axis < 3; ++axis) {
-      for (int k = 0; k < K; ++k) {
-        const auto index = hn::Load(ints, &taps[axis].index[k][first]) -
-                           hn::Set(ints, static_cast<int32_t>(slab.origin[axis]));
-        const auto owned =
-            hn::AndNot(hn::Lt(index, hn::Zero(ints)),
-                       hn::Lt(index, hn::Set(ints, static_cast<int32_t>(slab.size[axis]))));
-        offset[axis][k] =
-            hn::IfThenElse(owned, index * hn::Set(ints, static_cast<int32_t>(stride[axis])),
-                           hn::Set(ints, -grid_sample::kMaxSlabVoxels));
-      }
-    }
-    alignas(64) std::array<std::array<int32_t, kLanes<D>>, kTaps> voxel;
-    alignas(64) std::array<std::array<R, kLanes<D>>, kTaps> weight;
-    HWY_UNROLL(8)
-    for (int tap = 0; tap < kTaps; ++tap) {
-      const int x = tap % K, y = tap / K % K, z = tap / (K * K);
-      hn::Store(hn::Max(offset[2][z] + offset[1][y] + offset[0][x], hn::Set(ints, -1 - tap)), ints,
-                voxel[tap].data());
-      const auto product = K == 1 ? hn::Set(d, 1)
-                                  : hn::Load(d, &taps[2].weight[z][first]) *
-                                        hn::Load(d, &taps[1].weight[y][first]) *
-                                        hn::Load(d, &taps[0].weight[x][first]);
-      hn::Store(product, d, weight[tap].data());
-    }
-
-    for (int64_t lane = 0; lane < std::min(kLanes<D>, count - first); ++lane) {
-      std::array<hn::Vec<Channels>, kWidth / kLanes<Channels>> grad;
-      for (size_t v = 0; v < grad.size(); ++v) {
-        grad[v] = hn::Load(Channels(), grads + (first + lane) * kWidth + v * kLanes<Channels>);
-      }
-      HWY_UNROLL(8)
-      for (int tap = 0; tap < kTaps; ++tap) {
-        const auto factor = hn::Set(Channels(), weight[tap][lane]);
-        R* sums = slab.sums + voxel[tap][lane] * kWidth;
-        for (size_t v = 0; v < grad.size(); ++v, sums += kLanes<Channels>) {
-          hn::Store(hn::MulAdd(factor, grad[v], hn::Load(Channels(), sums)), Channels(), sums);
-        }
-      }
-    }
-  }
-}
-
 template <class R, int K>
-void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sampling sampling,
-                       const View& grad_input, const Context& context) {
-  const Xyz size = grid_sample::spatial(grad_input.shape);
-  const Team team(context, grad_output.elements() * K * K * K + Table(grad_input, 1).elements());
-  const Pieces blocks{grad_output.columns(), kMaxBlock};
-  const int64_t widest = grid_sample::width_holding(blocks[0].size());
-  const Slabs slabs(size, grid.batches() * blocks.count(), widest * int64_t{sizeof(R)}, team);
-  const int64_t per_batch = slabs.layers.count() * blocks.count();
-
-  const Membership membership(grid.batches(), slabs.layers.count(), grid.rows(), context);
-  const Scratch<R> sums(context, std::min<int64_t>(team.size(), grid.batches() * per_batch),
-                        (kSpareVoxels<K> + slabs.layers.step * slabs.voxels_per_layer) * widest);
-
-  const Pieces tiles{slabs.layers.count() > 1 ? grid.rows() : 0, kTile};
+void find_members(const ConstTable& grid, Sampling sampling, const Slabs& slabs,
+                  const Membership& membership, const Team& team) {
+  const Pieces tiles{grid.rows(), kTile};
+  const Axis<R> axis(slabs.layers.total, sampling);
   team.for_each(grid.batches() * tiles.count(), [&](int64_t task, int /*member*/) {
     const int64_t batch = task / tiles.count();
     const Range samples = tiles[task % tiles.count()];
     Columns<R, 1> coordinates;
     AxisTaps<R, K> taps;
     grid.read(batch, samples, {slabs.axis, slabs.axis + 1}, coordinates.matrix());
+    grid.prefetch_after(batch, samples);
     pad_to_vector(coordinates[0], samples.size());
-    Axis<R>(size[slabs.axis], sampling)
-        .template locate<false>(coordinates[0], samples.size(), taps);
+    axis.template locate<false>(coordinates[0], samples.size(), taps);
     mark_members(taps, batch, samples, slabs, membership);
   });
+}
+
+// Writes only the voxels listed, and leaves their sums at zero again.
+template <class R>
+void write_touched(R* sums, int64_t width, std::span<const int32_t> touched, const Table& to,
+                   int64_t batch, Range channels) {
+  for (const int64_t voxel : touched) {
+    if (voxel < 0) continue;
+    copy_matrix(row_major(sums + voxel * width, width), to.at(batch, voxel).from(0, channels.begin),
+                1, channels.size());
+  }
+  for (const int64_t voxel : touched) std::fill_n(sums + voxel * width, width, R{0});
+}
+
+// With more voxels to a tap than this, clearing grad_input and then writing the touched voxels
+// beats writing whole slabs.
+constexpr int64_t kSparseVoxelsPerTap = 24;
+
+template <class R, int K>
+void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sampling sampling,
+                       const View& grad_input, const Context& context) {
+  constexpr int64_t kTaps = int64_t{K} * K * K;
+  const Xyz size = grid_sample::spatial(grad_input.shape);
+  const Table whole(grad_input, 1);
+  const Team team(context, grad_output.elements() * kTaps + whole.elements());
+  const Pieces blocks{grad_output.columns(), kMaxBlock};
+  const int64_t widest = grid_sample::width_holding(blocks[0].size());
+  const Slabs slabs(size, grid.batches() * blocks.count(), widest * int64_t{sizeof(R)}, team);
+  const int64_t per_batch = slabs.layers.count() * blocks.count();
+  const bool sparse = grid.rows() * kTaps < whole.rows() * widest / kMaxBlock / kSparseVoxelsPerTap;
+
+  const int64_t members = std::min<int64_t>(team.size(), grid.batches() * per_batch);
+  const int64_t room = (kSpareVoxels<K> + slabs.layers.step * slabs.voxels_per_layer) * widest;
+  const Scratch<R> sums(context, members, room);
+  const Scratch<int32_t> touched(context, sparse ? members : 0,
+                                 round_up(grid.rows(), kTile) * kTaps);
+  const Membership membership(grid.batches(), slabs.layers.count(), grid.rows(), context);
+  if (slabs.layers.count() > 1) find_members<R, K>(grid, sampling, slabs, membership, team);
+  if (sparse) {
+    team.for_each(members,
+                  [&](int64_t row, int /*member*/) { std::fill_n(sums.row(row), room, R{0}); });
+    fill_zeros(whole, context);
+  }
 
   team.for_each(grid.batches() * per_batch, [&](int64_t task, int member) {
     const int64_t batch = task / per_batch;
@@ -172,23 +137,30 @@ void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sa
     Slab<R> slab{sums.row(member) + kSpareVoxels<K> * width, {}, size};
     slab.origin[slabs.axis] = layers.begin;
     slab.size[slabs.axis] = layers.size();
-    std::fill_n(sums.row(member), (kSpareVoxels<K> + voxels) * width, R{0});
+    if (!sparse) std::fill_n(sums.row(member), (kSpareVoxels<K> + voxels) * width, R{0});
 
     alignas(64) std::array<R, kTile * kMaxBlock> grads;
     if (channels.size() < width) grads.fill(0);
     std::array<Range, kTile> storage;
+    int32_t* listed = sparse ? touched.row(member) : nullptr;
     for (int64_t next = 0; next < grid.rows();) {
       const auto runs = membership.take_tile(batch, index, next, storage);
       Columns<R, 3> coordinates;
       Taps<R, K> taps;
       const int64_t count = gather(grid, batch, runs, {0, 3}, coordinates.matrix());
       gather(grad_output, batch, runs, channels, row_major(grads.data(), width));
+      if (runs.size() == 1) grid.prefetch_after(batch, runs[0]);
       locate<false>(coordinates, count, size, sampling, taps);
-      grid_sample::with_block_width(
-          width, [&]<int64_t kWidth>() { scatter<kWidth>(taps, grads.data(), count, slab); });
+      grid_sample::with_block_width(width, [&]<int64_t kWidth>() {
+        listed = scatter<kWidth>(taps, grads.data(), count, slab, listed);
+      });
     }
-    Table(slice(grad_input, 4 - slabs.axis, layers), 1)
-        .write(batch, {0, voxels}, channels, row_major(slab.sums, width));
+    const Table owned(slice(grad_input, 4 - slabs.axis, layers), 1, whole);
+    if (sparse) {
+      write_touched(slab.sums, width, {touched.row(member), listed}, owned, batch, channels);
+    } else {
+      owned.write(batch, {0, voxels}, channels, row_major(slab.sums, width));
+    }
   });
 }
 

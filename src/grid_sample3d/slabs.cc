@@ -23,7 +23,8 @@ int axis_to_cut(const Xyz& size) {
 Slabs::Slabs(const Xyz& size, int64_t volumes, int64_t voxel_bytes, const Team& team)
     : axis(axis_to_cut(size)), voxels_per_layer(size[0] * size[1] * size[2] / size[axis]) {
   const int64_t for_cache = ceil_div(voxels_per_layer * size[axis] * voxel_bytes, kCachedSlabBytes);
-  const int64_t for_threads = ceil_div(team.tasks_wanted(), volumes);
+  const int64_t for_threads =
+      volumes % team.size() == 0 ? 1 : ceil_div(team.tasks_wanted(), volumes);
   const int64_t wanted = std::min({std::max(for_cache, for_threads), kMaxSlabs, size[axis] / 2});
   layers = Pieces::at_most(wanted, size[axis]);
   layers.step = std::clamp<int64_t>(kMaxSlabVoxels / voxels_per_layer, 1, layers.step);

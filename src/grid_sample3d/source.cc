@@ -10,8 +10,8 @@
 namespace voxops::grid_sample {
 namespace {
 
-// Repacking this many voxels costs about what one sample saves by it.
-constexpr int64_t kVoxelsPerSample = 24;
+// Repacking this many voxels costs about what one tap saves by it.
+constexpr int64_t kVoxelsPerTap = 3;
 
 // A pass is as much as is likely to be still cached when it is sampled, and at least one block.
 constexpr int64_t kPassBytesPerThread = int64_t{2} << 20;
@@ -29,18 +29,18 @@ bool offsets_fit_int32(const ConstView& input) {
 
 }  // namespace
 
-Source::Strategy Source::choose(const ConstView& input, int64_t samples) {
+Source::Strategy Source::choose(const ConstView& input, int64_t taps) {
   if (input.shape[1] >= kMinBlock) {
     if (input.strides[1] == 1) return Strategy::kInPlace;
-    if (samples >= voxels_of(input) / kVoxelsPerSample) return Strategy::kRepack;
+    if (taps >= voxels_of(input) / kVoxelsPerTap) return Strategy::kRepack;
   }
   return offsets_fit_int32(input) ? Strategy::kAcrossSamples : Strategy::kSingly;
 }
 
-Source::Source(const ConstView& input, int64_t samples, const Team& team, const Context& context)
+Source::Source(const ConstView& input, int64_t taps, const Team& team, const Context& context)
     : input_(input),
       team_(team),
-      strategy_(choose(input, samples)),
+      strategy_(choose(input, taps)),
       channels_{input.shape[1], kMaxBlock},
       batches_per_pass_(input.shape[0]),
       packed_(context, 0) {
@@ -89,6 +89,8 @@ Block Source::block(const Pass& pass, int64_t batch, int64_t index) const {
 void Source::repack(const Pass& pass) const {
   const ConstTable table(input_, 1);
   const Pieces stretches{table.rows(), 2048};
+  const int64_t block_bytes = table.rows() * channels_.step * size_of(input_.dtype);
+  const auto copy = worth_streaming(block_bytes) ? stream_matrix : copy_matrix;
   const int64_t per_batch = pass.blocks.size() * stretches.count();
   team_.for_each(pass.batches.size() * per_batch, [&](int64_t task, int /*member*/) {
     const int64_t batch = pass.batches.begin + task / per_batch;
@@ -97,7 +99,9 @@ void Source::repack(const Pass& pass) const {
     const Range channels = channels_[index];
     const int64_t width = width_of(channels);
     const Matrix to{packed(pass, batch, index), input_.dtype, width, 1};
-    table.read(batch, voxels, {channels.end - width, channels.end}, to.from(voxels.begin, 0));
+    table.for_each_run(batch, voxels, [&](ConstMatrix from, Range run) {
+      copy(from.from(0, channels.end - width), to.from(run.begin, 0), run.size(), width);
+    });
   });
 }
 

@@ -32,7 +32,8 @@ struct Pass {
 
 class Source {
  public:
-  Source(const ConstView& input, int64_t samples, const Team& team, const Context& context);
+  // Each channel of `input` is going to be read `taps` times.
+  Source(const ConstView& input, int64_t taps, const Team& team, const Context& context);
 
   int64_t blocks() const { return channels_.count(); }
   bool splits_channels() const { return blocks_per_pass_ < blocks(); }
@@ -58,7 +59,7 @@ class Source {
     kSingly,         // a channel at a time, for volumes too large for kAcrossSamples
   };
 
-  static Strategy choose(const ConstView& input, int64_t samples);
+  static Strategy choose(const ConstView& input, int64_t taps);
   int64_t width_of(Range channels) const;
   void* packed(const Pass& pass, int64_t batch, int64_t index) const;
   void repack(const Pass& pass) const;

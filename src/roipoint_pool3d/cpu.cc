@@ -8,6 +8,8 @@
 #include "runtime/isa.h"
 #include "runtime/parallel.h"
 #include "runtime/rows.h"
+#include "runtime/scratch.h"
+#include "runtime/stream.h"
 #include "runtime/table.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -23,7 +25,7 @@ namespace {
 template <class T>
 void write_rows(const PointRuns<Real<T>>& cloud, const Rows& features, int64_t batch,
                 std::span<const int64_t> hits, T* row) {
-  constexpr size_t kAhead = 4;
+  constexpr size_t kAhead = 12;
   const hn::CappedTag<Real<T>, 1> one;
   const T* from = features.first<T>(batch);
   const int64_t stride = features.stride();
@@ -48,6 +50,17 @@ void repeat(T* data, int64_t period, int64_t total, T otherwise) {
   }
 }
 
+// As `repeat`, with zeros otherwise, but from a stage that holds the first period.
+template <class T>
+void stream_repeats(T* stage, int64_t period, int64_t total, T* to) {
+  const int64_t piece =
+      std::min(total, round_up(kStageBytes / sizeof(T), std::max<int64_t>(period, 1)));
+  repeat(stage, period, piece, T{0});
+  for (int64_t done = 0; done < total; done += piece) {
+    stream_bytes(stage, std::min(piece, total - done) * sizeof(T), to + done);
+  }
+}
+
 template <class T>
 void pool_as(const ConstTable& points, const ConstTable& features, const ConstTable& boxes,
              BoxOrigin origin, T* pooled, int64_t* counts, int64_t* indices, int64_t slots,
@@ -57,21 +70,29 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
   const Rows rows(features, context);
   const int64_t row_size = 3 + features.columns();
   const int64_t tasks = boxes.batches() * boxes.rows();
-  Team(context, tasks * (points.rows() + slots * row_size))
-      .for_each(tasks, [&](int64_t task, int /*member*/) {
-        const int64_t batch = task / boxes.rows();
-        const int64_t index = task % boxes.rows();
-        std::array<R, 7> box;
-        boxes.read(batch, {index, index + 1}, {0, 7}, row_major(box.data(), 7));
+  const int64_t per_box = slots * row_size;
+  const Team team(context, tasks * (points.rows() + per_box));
+  const bool streamed = worth_streaming_in_order(pooled, tasks * per_box * sizeof(T));
+  const Scratch<T> stage(context, streamed ? std::min<int64_t>(team.size(), tasks) : 0, per_box);
+  team.for_each(tasks, [&](int64_t task, int member) {
+    const int64_t batch = task / boxes.rows();
+    const int64_t index = task % boxes.rows();
+    std::array<R, 7> box;
+    boxes.read(batch, {index, index + 1}, {0, 7}, row_major(box.data(), 7));
 
-        const std::span hits(indices + task * slots, slots);
-        const int64_t count = cloud.find_inside(batch, {box, origin}, hits);
-        T* to = pooled + task * slots * row_size;
-        if (count > 0) write_rows(cloud, rows, batch, hits.first(count), to);
-        repeat(as_raw(to), count * row_size, slots * row_size, Raw<T>{0});
-        repeat(hits.data(), count, slots, int64_t{-1});
-        counts[task] = count;
-      });
+    const std::span hits(indices + task * slots, slots);
+    const int64_t count = cloud.find_inside(batch, {box, origin}, hits);
+    T* to = pooled + task * per_box;
+    T* distinct = streamed ? stage.row(member) : to;
+    if (count > 0) write_rows(cloud, rows, batch, hits.first(count), distinct);
+    if (streamed) {
+      stream_repeats(as_raw(distinct), count * row_size, per_box, as_raw(to));
+    } else {
+      repeat(as_raw(to), count * row_size, per_box, Raw<T>{0});
+    }
+    repeat(hits.data(), count, slots, int64_t{-1});
+    counts[task] = count;
+  });
 }
 
 void pool(const ConstView& points, const ConstView& features, const ConstView& boxes,

@@ -84,6 +84,9 @@ void transpose(D d, const From* from, int64_t from_stride, To* to, int64_t to_st
         const int64_t r = std::min(row, rows - kRows);
         for (int64_t column = start; column < stop; column += kColumns) {
           const int64_t c = std::min(column, columns - kColumns);
+          if (column * sizeof(From) % kCacheLine == 0 && column + kStretch < columns) {
+            for (int64_t i = r; i < r + kRows; ++i) prefetch(from + i * from_stride + c + kStretch);
+          }
           transpose_block(d, from + r * from_stride + c, from_stride, to + c * to_stride + r,
                           to_stride);
         }
@@ -162,7 +165,7 @@ void copy_as(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
 
 void copy_matrix(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
   auto* copy = copy_as<float, float>;
-  if (from.dtype == DType::kFloat64) {
+  if (size_of(from.dtype) == 8) {
     copy = copy_as<double, double>;
   } else if (is_half(from.dtype) && is_half(to.dtype)) {
     copy = copy_as<uint16_t, uint16_t>;

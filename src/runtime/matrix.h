@@ -36,7 +36,7 @@ Matrix column_major(T* data, int64_t column_stride) {
   return {data, kDType<T>, 1, column_stride};
 }
 
-// The two have the same float type, or one is float32 and the other a half type.
+// The two have the same type, or one is float32 and the other a half type.
 void copy_matrix(ConstMatrix from, Matrix to, int64_t rows, int64_t columns);
 
 }  // namespace voxops

@@ -1,5 +1,7 @@
 #include "runtime/parallel.h"
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -40,8 +42,10 @@ Team::Team(const Context& context, int64_t work)
 
 void Team::run(int64_t count, const void* body, Call call) const {
   const int64_t members = std::min<int64_t>(size_, count);
-  if (members == 1) call(body, {0, count}, 0);
-  if (members <= 1) return;
+  if (members <= 1) {
+    if (count > 0) call(body, {0, count}, 0);
+    return hwy::FlushStream();
+  }
 
   Queue queue(count, members);
   std::atomic_flag failed;
@@ -54,6 +58,7 @@ void Team::run(int64_t count, const void* body, Call call) const {
     } catch (...) {
       if (!failed.test_and_set()) failure = std::current_exception();
     }
+    hwy::FlushStream();
   };
   const RangeBody enter = [](int64_t member, int64_t /*end*/, void* state) {
     (*static_cast<decltype(work)*>(state))(static_cast<int>(member));

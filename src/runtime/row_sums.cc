@@ -31,9 +31,9 @@ HWY_INLINE void add_row(D d, const T* row, int64_t count, Real<T>* sums) {
 template <class T>
 void add_rows_as(const T* rows, int64_t stride, int64_t columns,
                  std::span<const RowSums::Entry> entries, Real<T>* sums) {
-  // The hardware cannot guess the next row. About 2 KiB in flight hides memory's latency.
+  // The hardware cannot guess the next row. About 8 KiB in flight hides memory's latency.
   const int64_t prefetched = std::min<int64_t>(columns, 1024 / sizeof(T));
-  const size_t ahead = std::min<size_t>(2048 / (prefetched * sizeof(T)), 16);
+  const size_t ahead = std::min<size_t>(8192 / (prefetched * sizeof(T)), 32);
   const auto row_of = [&](size_t i) {
     return rows + static_cast<int64_t>(entries[i] >> RowSums::kPlaceBits) * stride;
   };

@@ -14,7 +14,7 @@ Rows::Rows(const ConstTable& table, const Context& context)
   if (table.elements() == 0 || (table.is_matrix() && (columns_ == 1 || table.column_stride() == 1)))
     return;
 
-  copy_ = Scratch<std::byte>(context, table.elements() * size_of(dtype_));
+  copy_ = Scratch<std::byte>(context, table.bytes());
   data_ = copy_.data();
   stride_ = columns_;
   batch_stride_ = table.rows() * columns_;

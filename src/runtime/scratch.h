@@ -7,7 +7,8 @@
 #include <memory_resource>
 #include <new>
 
-#include "runtime/huge_pages.h"
+#include "runtime/cache.h"
+#include "runtime/pages.h"
 #include "runtime/range.h"
 #include "voxops/context.h"
 
@@ -37,7 +38,6 @@ class Scratch {
   T& operator[](int64_t index) const { return data()[index]; }
 
  private:
-  static constexpr size_t kCacheLine = 64;
   static_assert(kCacheLine % sizeof(T) == 0);
 
   struct GiveBack {

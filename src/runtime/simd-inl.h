@@ -8,12 +8,12 @@
 #define VOXOPS_RUNTIME_SIMD_INL_H
 #endif
 
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <cstdint>
 #include <type_traits>
 
+#include "runtime/cache.h"
 #include "runtime/dtype.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -142,12 +142,6 @@ HWY_INLINE void copy_row(const T* from, int64_t count, T* to) {
   } else if constexpr (kLanes<D> > 1) {
     copy_row<kMost / 2>(from, count, to);
   }
-}
-
-template <class T>
-HWY_INLINE void prefetch(const T* from, int64_t count) {
-  constexpr int64_t kLine = 64 / sizeof(T);
-  for (int64_t i = 0; i < count; i += kLine) hwy::Prefetch(from + i);
 }
 
 }  // namespace voxops::HWY_NAMESPACE

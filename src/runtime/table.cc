@@ -47,12 +47,21 @@ int64_t gather(const ConstTable& table, int64_t batch, std::span<const Range> ru
 
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
-  const Pieces pieces{table.rows(), 4096};
-  const Team team(context, table.elements());
-  alignas(double) static constexpr std::array<std::byte, sizeof(double)> kZero{};  // in every type
+  const bool gapless = table.is_planar() || table.is_interleaved();
+  const bool streamed = gapless && worth_streaming_in_order(table.data(), table.bytes());
+  const Pieces pieces =
+      gapless ? Pieces{table.bytes() / table.batches(), 1 << 18} : Pieces{table.rows(), 4096};
+  const Team team(context, table.elements() / 4);
   team.for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {
-    table.write(task / pieces.count(), pieces[task % pieces.count()], {0, table.columns()},
-                {kZero.data(), table.dtype(), 0, 0});
+    const int64_t batch = task / pieces.count();
+    const Range piece = pieces[task % pieces.count()];
+    if (!gapless) {
+      alignas(double) constexpr std::array<std::byte, sizeof(double)> kZero{};  // in every type
+      return table.write(batch, piece, {0, table.columns()}, {kZero.data(), table.dtype(), 0, 0});
+    }
+    auto* to = static_cast<std::byte*>(table.at(batch, 0).data) + piece.begin;
+    if (streamed) return stream_zeros(piece.size(), to);
+    std::fill_n(to, piece.size(), std::byte{0});
   });
 }
 

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <span>
 
+#include "runtime/cache.h"
 #include "runtime/dtype.h"
 #include "runtime/matrix.h"
 #include "runtime/range.h"
+#include "runtime/stream.h"
 #include "voxops/context.h"
 #include "voxops/view.h"
 
@@ -27,6 +29,13 @@ class BasicTable {
     for (int axis = view.shape.rank() - 1; axis > 0; --axis) {
       if (axis != column_axis) add_row_axis({view.shape[axis], view.strides[axis]});
     }
+    streamed_ = worth_streaming(bytes());
+  }
+
+  // `view`, which is a part of `whole`.
+  BasicTable(const BasicView<Void>& view, int column_axis, const BasicTable& whole)
+      : BasicTable(view, column_axis) {
+    streamed_ = whole.streamed_;
   }
 
   Void* data() const { return data_; }
@@ -35,6 +44,7 @@ class BasicTable {
   int64_t rows() const { return rows_; }
   int64_t columns() const { return columns_.size; }
   int64_t elements() const { return batches() * rows() * columns(); }
+  int64_t bytes() const { return elements() * size_of(dtype_); }
 
   int64_t batch_stride() const { return batch_.stride; }
   int64_t row_stride() const { return row_axes_[0].stride; }
@@ -42,6 +52,15 @@ class BasicTable {
 
   // Whether all of a batch element's rows are one stride apart.
   bool is_matrix() const { return row_rank_ == 1; }
+
+  // Whether a batch element is its columns, or its rows, one after another without a gap.
+  bool is_planar() const {
+    return is_matrix() && row_stride() == 1 && (columns() == 1 || column_stride() == rows());
+  }
+  bool is_interleaved() const {
+    return is_matrix() && (rows() == 1 || row_stride() == columns()) &&
+           (columns() == 1 || column_stride() == 1);
+  }
 
   // The rows from `row` on, for as long as they stay one stride apart.
   BasicMatrix<Void> at(int64_t batch, int64_t row) const {
@@ -67,10 +86,20 @@ class BasicTable {
     });
   }
 
+  // Starts fetching as many rows again after `rows`, if they lie in one short piece of memory.
+  void prefetch_after(int64_t batch, Range rows) const {
+    const int64_t count = std::min(rows.size(), rows_ - rows.end);
+    if (count <= 0 || !is_interleaved()) return;
+    prefetch(static_cast<const std::byte*>(at(batch, rows.end).data),
+             count * columns() * size_of(dtype_));
+  }
+
+  // Bypasses the caches if the table is large.
   void write(int64_t batch, Range rows, Range columns, ConstMatrix from) const {
+    const auto copy = streamed_ ? stream_matrix : copy_matrix;
     for_each_run(batch, rows, [&](Matrix to, Range run) {
-      copy_matrix(from.from(run.begin - rows.begin, 0), to.from(0, columns.begin), run.size(),
-                  columns.size());
+      copy(from.from(run.begin - rows.begin, 0), to.from(0, columns.begin), run.size(),
+           columns.size());
     });
   }
 
@@ -110,6 +139,7 @@ class BasicTable {
   std::array<Axis, Dims::kMaxRank> row_axes_{};  // innermost first, merged where strides allow
   int row_rank_ = 1;
   int64_t rows_ = 1;
+  bool streamed_;
 };
 
 using Table = BasicTable<void>;

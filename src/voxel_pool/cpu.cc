@@ -7,6 +7,7 @@
 #include "runtime/parallel.h"
 #include "runtime/row_sums.h"
 #include "runtime/rows.h"
+#include "runtime/stream.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxel_pool/cpu.cc"
@@ -18,8 +19,11 @@ HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
 
-template <class Index>
-void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid, int64_t* cells) {
+// With kTriples the strides are constants, and the compiler makes vectors of the loop.
+template <class Index, bool kTriples>
+void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid,
+                   int64_t* __restrict cells) {
+  if (kTriples) coords = {coords.data, coords.dtype, 3, 1};
   const uint64_t layer = grid.keep_z ? grid.y * grid.x : 0;
   const auto* xyz = static_cast<const Index*>(coords.data);
   for (int64_t i = 0; i < count; ++i) {
@@ -35,8 +39,9 @@ void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid, int6
 
 void find_cells(const ConstTable& coords, const VoxelGrid& grid, int64_t batch, Range points,
                 int64_t* cells) {
-  const auto find =
-      coords.dtype() == DType::kInt32 ? find_cells_as<int32_t> : find_cells_as<int64_t>;
+  const auto find = with_index_type(coords.dtype(), [&]<class Index>(Index) {
+    return coords.is_interleaved() ? find_cells_as<Index, true> : find_cells_as<Index, false>;
+  });
   coords.for_each_run(batch, points, [&](ConstMatrix from, Range run) {
     find(from, run.size(), grid, cells + (run.begin - points.begin));
   });
@@ -58,6 +63,10 @@ void copy_cells(const Rows& grads, int64_t batch, std::span<const int64_t> cells
   const T* from = grads.first<T>(batch);
   const int64_t stride = grads.stride();
   const int64_t columns = grads.columns();
+  if (columns == 1) {
+    for (const int64_t cell : cells) *to++ = cell == kNoCell ? T{} : from[cell * stride];
+    return;
+  }
   for (auto cell = cells.begin(); cell != cells.end();) {
     const auto kept = std::find_if(cell, cells.end(), [](int64_t c) { return c != kNoCell; });
     if (kept != cell) to = std::fill_n(to, (kept - cell) * columns, T{});
@@ -71,17 +80,22 @@ void gradient(const ConstTable& grad_output, const ConstTable& coords, const Vox
               const Table& grad_features, const Context& context) {
   constexpr int64_t kChunk = 256;
   const Rows grads(grad_output, context);
-  const Pieces chunks{coords.rows(), kChunk};
+  const int64_t row_bytes = grads.columns() * size_of(grads.dtype());
+  const Pieces chunks{coords.rows(), std::clamp<int64_t>(kStageBytes / row_bytes, 1, kChunk)};
   const Team team(context, coords.elements() + grad_features.elements());
-  team.for_each(coords.batches() * chunks.count(), [&](int64_t task, int /*member*/) {
+  const bool streamed = worth_streaming_in_order(grad_features.data(), grad_features.bytes());
+  const Scratch<std::byte> stage(context, streamed ? team.size() : 0, chunks.step * row_bytes);
+  team.for_each(coords.batches() * chunks.count(), [&](int64_t task, int member) {
     const int64_t batch = task / chunks.count();
     const Range points = chunks[task % chunks.count()];
     std::array<int64_t, kChunk> cells;
     find_cells(coords, grid, batch, points, cells.data());
+    void* to = grad_features.at(batch, points.begin).data;
     with_float_type(grads.dtype(), [&]<class T>(T) {
       copy_cells(grads, batch, std::span(cells).first(points.size()),
-                 static_cast<Raw<T>*>(grad_features.at(batch, points.begin).data));
+                 static_cast<Raw<T>*>(streamed ? stage.row(member) : to));
     });
+    if (streamed) stream_bytes(stage.row(member), points.size() * row_bytes, to);
   });
 }
 

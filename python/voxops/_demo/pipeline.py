@@ -32,9 +32,8 @@ def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path
     features = _features(xyz, region)[None].requires_grad_()
     rois = (xyz[None], features, labels.boxes[None], _SAMPLES)
 
-    print(
-        f"voxops {voxops.__version__}, {_core.active_isa()} kernels, {torch.get_num_threads()} threads\n"
-    )
+    threads = torch.get_num_threads()
+    print(f"voxops {voxops.__version__}, {_core.active_isa()} kernels, {threads} threads\n")
     print(f"{'step':<42}{'voxops':>10}{'PyTorch':>12}{'faster':>9}{'largest difference':>20}")
     volume, stock_volume = _step(
         "pool into a volume   voxel_pool",

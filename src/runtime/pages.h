@@ -9,4 +9,7 @@ namespace voxops {
 // variable VOXOPS_HUGE_PAGES is 0.
 void advise_huge_pages(void* data, size_t bytes);
 
+// Whether a block has been written before, to judge by its middle. Only ever a hint.
+bool is_resident(const void* data, size_t bytes);
+
 }  // namespace voxops

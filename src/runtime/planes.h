@@ -1,0 +1,42 @@
+// A table as one plain array: each batch element's columns, one after another.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/parallel.h"
+#include "runtime/scratch.h"
+#include "runtime/table.h"
+
+namespace voxops {
+
+// The table itself if it is stored so, as T; otherwise a copy.
+template <class T>
+class Planes {
+ public:
+  Planes(const ConstTable& table, const Context& context)
+      : copy_(context, is_ready(table) ? 0 : table.elements()),
+        data_(is_ready(table) ? static_cast<const T*>(table.data()) : copy_.data()) {
+    if (copy_.data() == nullptr) return;
+    const Pieces pieces{table.rows(), 1024};
+    Team(context, 2 * table.elements())
+        .for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {
+          const int64_t batch = task / pieces.count();
+          const Range rows = pieces[task % pieces.count()];
+          T* to = &copy_[batch * table.columns() * table.rows() + rows.begin];
+          table.read(batch, rows, {0, table.columns()}, column_major(to, table.rows()));
+        });
+  }
+
+  const T* data() const { return data_; }
+
+ private:
+  static bool is_ready(const ConstTable& table) {
+    return table.dtype() == kDType<T> && table.is_planar() &&
+           (table.batches() == 1 || table.batch_stride() == table.rows() * table.columns());
+  }
+
+  Scratch<T> copy_;
+  const T* data_;
+};
+
+}  // namespace voxops

@@ -1,0 +1,58 @@
+// Runs a test once for each instruction set of this machine and each float type.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "array.h"
+#include "runtime/isa.h"
+#include "voxops/context.h"
+
+namespace voxops::test {
+
+inline constexpr std::array kLayouts{Layout::kContiguous, Layout::kChannelsLast,
+                                     Layout::kBackwards};
+
+// Around every vector and block width.
+inline constexpr std::array<int64_t, 7> kChannelCounts{1, 3, 4, 7, 16, 21, 67};
+
+inline Context threads(int count) { return {.threads = count}; }
+
+class KernelTest : public testing::TestWithParam<std::tuple<std::string_view, DType>> {
+ public:
+  static auto everywhere() {
+    return testing::Combine(
+        testing::ValuesIn(available_isas()),
+        testing::Values(DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64));
+  }
+
+  static std::string name(const testing::TestParamInfo<ParamType>& info) {
+    constexpr std::array kNames{"_float16", "_bfloat16", "_float32", "_float64"};
+    const auto [isa, dtype] = info.param;
+    return std::string(isa) + kNames.at(static_cast<size_t>(dtype));
+  }
+
+ protected:
+  void SetUp() override { force_isa(std::get<0>(GetParam())); }
+  static DType dtype() { return std::get<1>(GetParam()); }
+};
+
+template <class Error, class Call>
+void expect_error(const Call& call, std::string_view message) {
+  try {
+    call();
+    ADD_FAILURE() << "nothing was thrown; expected: " << message;
+  } catch (const Error& error) {
+    EXPECT_EQ(error.what(), message);
+  }
+}
+
+}  // namespace voxops::test
+
+#define VOXOPS_KERNEL_SUITE(Suite)    \
+  class Suite : public KernelTest {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, KernelTest::everywhere(), KernelTest::name)
