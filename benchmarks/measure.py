@@ -11,7 +11,6 @@ from voxops._runtime import fresh
 from .case import Case, Result, size_of
 
 _PROBE_FLOATS = 1 << 25  # 128 MiB: larger than the caches
-_SECONDS_PER_CASE = 3.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def _measure_bandwidth() -> Bandwidth:
         return block.zero_()
 
     block = allocate_and_fill()
-    read, write = median_seconds([block.max, allocate_and_fill], rounds=9)
+    read, write = median_seconds([block.max, allocate_and_fill], rounds=15, budget=0.5)
     return Bandwidth(block.nbytes / read, block.nbytes / write)
 
 
@@ -66,9 +65,7 @@ def _check(case: Case) -> int:
 
 def measure(case: Case) -> Timing:
     written = _check(case)
-    jobs = [case.ours, case.peer]
-    rounds = round(_SECONDS_PER_CASE / sum(median_seconds(jobs, rounds=1)))
-    ours, peer = median_seconds(jobs, rounds=min(max(rounds, 7), 51))
+    ours, peer = median_seconds([case.ours, case.peer], rounds=7, budget=2)
     bandwidth = _measure_bandwidth()
     floor = case.bytes_read / bandwidth.read + written / bandwidth.write
     return Timing(case.peer_name, ours, peer, floor, bandwidth)

@@ -34,7 +34,7 @@ class Dims {
       throw std::invalid_argument("a view has at most " + std::to_string(kMaxRank) + " axes, got " +
                                   std::to_string(values.size()));
     }
-    std::copy(values.begin(), values.end(), values_.begin());
+    std::ranges::copy(values, values_.begin());
   }
 
   int rank() const { return rank_; }
@@ -70,7 +70,7 @@ struct BasicView {
   BasicView(const BasicView<Writable>& other)
       : BasicView(other.data, other.dtype, other.shape, other.strides) {}
 
-  bool empty() const { return std::find(shape.begin(), shape.end(), 0) != shape.end(); }
+  bool empty() const { return std::ranges::find(shape, 0) != shape.end(); }
 
   Void* data;
   DType dtype;

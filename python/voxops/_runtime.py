@@ -4,11 +4,10 @@ import ctypes
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import to_dlpack
 
 from . import _core
 
-__all__ = ["fresh", "to_dlpack"]
+to_dlpack = torch._C._to_dlpack
 
 _borrowed: dict[int, Tensor] = {}
 

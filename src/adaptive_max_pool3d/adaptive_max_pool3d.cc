@@ -24,8 +24,9 @@ void adaptive_max_pool3d(const ConstView& input, const View& output, const View&
   check.contiguous_output("output", output, input.dtype, output.shape);
   check.contiguous_output("indices", indices, DType::kInt64, output.shape);
   if (output.empty()) return;
-  if (input.empty())
+  if (input.empty()) {
     check.bad_value("input", "have D, H and W of at least 1", to_string(input.shape));
+  }
   max_pool::pool_on_cpu(input, output, indices, context);
 }
 

@@ -106,8 +106,8 @@ void pool_by_columns(const Pooling<T>& p, const Team& team, const Context& conte
   for (int64_t lane = 0; lane < round_up(groups.step, kLanes<D>); ++lane) {
     const int64_t o = std::min(lane, groups.step - 1);
     const Range window = p.x.windows[o % p.x.outputs];
-    for (int64_t step = 0; step < p.x.widest;
-         ++step) {  // a narrower window repeats its last column
+    // A narrower window repeats its last column.
+    for (int64_t step = 0; step < p.x.widest; ++step) {
       steps[(lane / kLanes<D> * p.x.widest + step) * kLanes<D> + lane % kLanes<D>] =
           2 * (o / p.x.outputs * p.x.size + std::min(window.begin + step, window.end - 1));
     }

@@ -46,13 +46,15 @@ template <class T>
 void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
   using D = hn::ScalableTag<Real<T>>;
   using Quad = hn::CappedTag<Real<T>, 4>;
-  if (p.z.size * p.y.size * p.x.size > std::numeric_limits<int32_t>::max())
+  if (p.z.size * p.y.size * p.x.size > std::numeric_limits<int32_t>::max()) {
     return pool_singly(p, team);
+  }
   const Runs runs(p);
   if (runs.shortest >= kVectorsAtOnce * kLanes<D>) return pool_by_runs<D>(p, runs, team);
   if (p.channel_stride == 1) {
-    if (p.channels >= kVectorsAtOnce * kLanes<D>)
+    if (p.channels >= kVectorsAtOnce * kLanes<D>) {
       return pool_by_channels<D, kVectorsAtOnce>(p, team);
+    }
     if (p.channels >= kLanes<D>) return pool_by_channels<D, 1>(p, team);
     if (p.channels >= kLanes<Quad>) return pool_by_channels<Quad, 1>(p, team);
   }

@@ -148,8 +148,9 @@ void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const
         outputs.add_to(sums + c * slab.size(), plane, slab);
       }
     }
-    if (!in_place && !sparse)
+    if (!in_place && !sparse) {
       grad_input.write(batch, slab, channels, column_major(sums, slab.size()));
+    }
   });
 }
 

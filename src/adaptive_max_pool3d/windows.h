@@ -76,8 +76,10 @@ struct Pooling {
     const T* data = plane(index);
     for (int64_t o = outputs.begin;;) {
       visit(o, data, Window{z.windows[oz], y.windows[oy], x.windows[ox]});
-      if ((o += step) >= outputs.end) return;
-      if ((ox += step) < x.outputs) continue;
+      o += step;
+      ox += step;
+      if (o >= outputs.end) return;
+      if (ox < x.outputs) continue;
       ox = 0;
       if (++oy < y.outputs) continue;
       oy = 0;

@@ -26,8 +26,9 @@ class TorchMemory final : public std::pmr::memory_resource {
   }
 
   void do_deallocate(void* data, size_t bytes, size_t alignment) override {
-    if (bytes < kWorthAsking)
+    if (bytes < kWorthAsking) {
       return std::pmr::new_delete_resource()->deallocate(data, bytes, alignment);
+    }
     const nb::gil_scoped_acquire gil;
     // Only a built-in runs here: Python code could raise KeyboardInterrupt inside a destructor.
     torch_give_back(std::bit_cast<uintptr_t>(data));

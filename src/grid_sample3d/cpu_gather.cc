@@ -41,8 +41,9 @@ class Tile {
   std::array<ConstMatrix, kResults<kSlopes>> sample(const Block& block) {
     with_float_type(block.dtype, [&]<class T>(T) {
       if constexpr (std::is_same_v<Real<T>, R>) {
-        if (block.width == 0)
+        if (block.width == 0) {
           return sample_across_samples<T, kSlopes>(block, taps_, count_, results_);
+        }
         grid_sample::with_block_width(block.width, [&]<int64_t kWidth>() {
           sample_across_channels<T, kWidth, kSlopes>(block, taps_, count_, results_);
         });
@@ -118,8 +119,9 @@ void clear_unused(const Taps<R, K>& taps, int64_t count, Columns<R, 3>& sums) {
     auto any_axis = hn::Zero(ints);
     for (const auto& axis : taps) {
       auto every_tap = hn::Set(ints, kDropped);
-      for (const auto& index : axis.index)
+      for (const auto& index : axis.index) {
         every_tap = hn::And(every_tap, hn::Load(ints, &index[s]));
+      }
       any_axis = hn::Or(any_axis, every_tap);
     }
     const auto unused = mask_like(d, hn::Eq(any_axis, hn::Set(ints, kDropped)));

@@ -62,7 +62,7 @@ void mark_members(const AxisTaps<R, K>& taps, int64_t batch, Range samples, cons
         words[s / 64] |= hn::BitsFromMask(ints, touches) << s % 64;
       }
     }
-    std::copy(words.begin(), words.end(), membership.words(batch, slab) + samples.begin / 64);
+    std::ranges::copy(words, membership.words(batch, slab) + samples.begin / 64);
   }
 }
 

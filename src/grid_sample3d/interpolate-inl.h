@@ -42,8 +42,9 @@ HWY_INLINE std::array<hn::Vec<D>, kResults<kSlopes>> interpolate(D d, const Lane
         auto line = zero, line_dx = zero;
         for (int x = 0; x < K; ++x) {
           line = hn::MulAdd(lanes.spread(x_taps.weight[x]), row[x], line);
-          if constexpr (kSlopes)
+          if constexpr (kSlopes) {
             line_dx = hn::MulAdd(lanes.spread(x_taps.slope[x]), row[x], line_dx);
+          }
         }
         plane = hn::MulAdd(lanes.spread(y_taps.weight[y]), line, plane);
         if constexpr (kSlopes) {

@@ -22,8 +22,9 @@ int64_t voxels_of(const ConstView& input) {
 
 bool offsets_fit_int32(const ConstView& input) {
   int64_t reach = 0;
-  for (int axis = 2; axis < 5; ++axis)
+  for (int axis = 2; axis < 5; ++axis) {
     reach += (input.shape[axis] - 1) * std::abs(input.strides[axis]);
+  }
   return reach <= std::numeric_limits<int32_t>::max();
 }
 

@@ -89,8 +89,8 @@ class Axis {
     Position p{.u = {}, .rate = all(scale_), .exists = hn::IsFinite(g)};
     if constexpr (kPadding == Padding::kBorder) p.exists = hn::Eq(g, g);
     if constexpr (kPadding != Padding::kZeros) {
-      g = hn::Clamp(g, all(R{-0x1p60}),
-                    all(R{0x1p60}));  // or an infinity times a scale of 0 is NaN
+      // Or an infinity times a scale of 0 is NaN.
+      g = hn::Clamp(g, all(R{-0x1p60}), all(R{0x1p60}));
     }
     p.u = hn::IfThenElseZero(p.exists, (g + all(1)) * all(scale_) - all(shift_));
 

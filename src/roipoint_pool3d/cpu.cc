@@ -31,10 +31,12 @@ void write_rows(const PointRuns<Real<T>>& cloud, const Rows& features, int64_t b
   const int64_t stride = features.stride();
   const int64_t channels = features.columns();
   for (size_t i = 0; i < hits.size(); ++i, row += 3 + channels) {
-    if (i + kAhead < hits.size())
+    if (i + kAhead < hits.size()) {
       prefetch(from + hits[i + kAhead] * stride, std::min<int64_t>(channels, 256));
-    for (int axis = 0; axis < 3; ++axis)
+    }
+    for (int axis = 0; axis < 3; ++axis) {
       store(hn::Set(one, cloud.coordinate(batch, hits[i], axis)), one, row + axis);
+    }
     copy_row(from + hits[i] * stride, channels, row + 3);
   }
 }

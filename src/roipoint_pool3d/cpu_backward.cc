@@ -18,8 +18,9 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
       with_index_type(from.dtype, [&]<class Index>(Index) {
         for (int64_t i = 0; i < run.size(); ++i) {
           const int64_t index = static_cast<const Index*>(from.data)[i * from.row_stride];
-          if (index < kNoCell || index >= points)
+          if (index < kNoCell || index >= points) {
             check.bad_index("indices", kNoCell, points, index);
+          }
           *cells++ = index;
         }
       });

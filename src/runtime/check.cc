@@ -18,10 +18,9 @@ bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::
 
 bool has_shape(const ConstView& view, const Dims& expected) {
   return view.strides.rank() == view.shape.rank() &&
-         std::equal(view.shape.begin(), view.shape.end(), expected.begin(), expected.end(),
-                    [](int64_t size, int64_t wanted) {
-                      return size >= 0 && (wanted == kAny || size == wanted);
-                    });
+         std::ranges::equal(view.shape, expected, [](int64_t size, int64_t wanted) {
+           return size >= 0 && (wanted == kAny || size == wanted);
+         });
 }
 
 }  // namespace

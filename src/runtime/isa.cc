@@ -29,13 +29,14 @@ std::array<bool, 1> find_usable() { return {true}; }
 
 size_t slot_of(std::string_view name) {
   const auto available = available_isas();
-  if (std::find(available.begin(), available.end(), name) == available.end()) {
+  if (std::ranges::find(available, name) == available.end()) {
     std::string message = "VOXOPS_ISA must name an instruction set of this machine (";
-    for (const auto isa : available)
+    for (const auto isa : available) {
       message.append(isa).append(isa == available.back() ? ")" : ", ");
+    }
     throw std::invalid_argument(message.append(", got '").append(name).append("'"));
   }
-  return std::find(kNames.begin(), kNames.end(), name) - kNames.begin();
+  return std::ranges::find(kNames, name) - kNames.begin();
 }
 
 std::atomic<size_t>& slot() {

@@ -56,6 +56,11 @@ HWY_INLINE void transpose_block(D d, const From* from, int64_t from_stride, To* 
   for (int64_t i = 0; i < kCount; ++i) store(v[i], d, to + i * to_stride);
 }
 
+template <int64_t kRows, class T>
+HWY_INLINE void prefetch_column(const T* from, int64_t stride) {
+  for (int64_t row = 0; row < kRows; ++row) prefetch(from + row * stride);
+}
+
 // to[column * to_stride + row] = from[row * from_stride + column], for at least one whole block.
 // A last block that would stick out steps back over its neighbour instead.
 template <class D, class From, class To>
@@ -66,30 +71,29 @@ void transpose(D d, const From* from, int64_t from_stride, To* to, int64_t to_st
   // Stretches of the long side that stay in L1, a few streams at a time: channels are often a
   // power of two apart, and more streams than the cache has ways would evict each other.
   constexpr int64_t kStretch = 256;
-  const bool tall = rows > columns;
-  const int64_t length = tall ? rows : columns;
-  for (int64_t start = 0; start < length; start += kStretch) {
-    const int64_t stop = std::min(start + kStretch, length);
-    if (tall) {
+  const auto block = [=](int64_t row, int64_t column) HWY_ATTR {
+    const int64_t r = std::min(row, rows - kRows);
+    const int64_t c = std::min(column, columns - kColumns);
+    transpose_block(d, from + r * from_stride + c, from_stride, to + c * to_stride + r, to_stride);
+  };
+  if (rows > columns) {
+    for (int64_t start = 0; start < rows; start += kStretch) {
+      const int64_t stop = std::min(start + kStretch, rows);
       for (int64_t column = 0; column < columns; column += kColumns) {
-        const int64_t c = std::min(column, columns - kColumns);
-        for (int64_t row = start; row < stop; row += kRows) {
-          const int64_t r = std::min(row, rows - kRows);
-          transpose_block(d, from + r * from_stride + c, from_stride, to + c * to_stride + r,
-                          to_stride);
-        }
+        for (int64_t row = start; row < stop; row += kRows) block(row, column);
       }
-    } else {
-      for (int64_t row = 0; row < rows; row += kRows) {
-        const int64_t r = std::min(row, rows - kRows);
-        for (int64_t column = start; column < stop; column += kColumns) {
-          const int64_t c = std::min(column, columns - kColumns);
-          if (column * sizeof(From) % kCacheLine == 0 && column + kStretch < columns) {
-            for (int64_t i = r; i < r + kRows; ++i) prefetch(from + i * from_stride + c + kStretch);
-          }
-          transpose_block(d, from + r * from_stride + c, from_stride, to + c * to_stride + r,
-                          to_stride);
+    }
+    return;
+  }
+  for (int64_t start = 0; start < columns; start += kStretch) {
+    const int64_t stop = std::min(start + kStretch, columns);
+    for (int64_t row = 0; row < rows; row += kRows) {
+      const From* first = from + std::min(row, rows - kRows) * from_stride;
+      for (int64_t column = start; column < stop; column += kColumns) {
+        if (column * sizeof(From) % kCacheLine == 0 && column + kStretch < columns) {
+          prefetch_column<kRows>(first + column + kStretch, from_stride);
         }
+        block(row, column);
       }
     }
   }

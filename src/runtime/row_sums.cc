@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/isa.h"
+#include "runtime/stream.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/row_sums.cc"
@@ -132,14 +133,17 @@ std::span<const RowSums::Entry> RowSums::bucket(int64_t batch, int64_t index) co
 void RowSums::sum(const Rows& rows, const Table& sums) const {
   if (sums.elements() == 0) return;
   with_real_type(sums.dtype(), [&]<class R>(R) {
-    const Scratch<R> unrounded(context_, team_.size(), buckets_.step * sums.columns());
+    const bool in_place = sums.dtype() == kDType<R> && sums.is_interleaved() &&
+                          !worth_streaming_in_order(sums.data(), sums.bytes());
+    const Scratch<R> unrounded(context_, in_place ? 0 : team_.size(),
+                               buckets_.step * sums.columns());
     team_.for_each(sums.batches() * buckets_.count(), [&](int64_t task, int member) {
       const int64_t batch = task / buckets_.count();
       const Range cells = buckets_[task % buckets_.count()];
-      R* own = unrounded.row(member);
+      R* own = in_place ? static_cast<R*>(sums.at(batch, cells.begin).data) : unrounded.row(member);
       std::fill_n(own, cells.size() * sums.columns(), R{0});
       VOXOPS_DISPATCH(add_rows)(rows, batch, bucket(batch, task % buckets_.count()), own);
-      sums.write(batch, cells, {0, sums.columns()}, row_major(own, sums.columns()));
+      if (!in_place) sums.write(batch, cells, {0, sums.columns()}, row_major(own, sums.columns()));
     });
   });
 }

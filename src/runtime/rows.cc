@@ -11,8 +11,10 @@ Rows::Rows(const ConstTable& table, const Context& context)
       columns_(table.columns()),
       stride_(table.row_stride()),
       batch_stride_(table.batch_stride()) {
-  if (table.elements() == 0 || (table.is_matrix() && (columns_ == 1 || table.column_stride() == 1)))
+  if (table.elements() == 0 ||
+      (table.is_matrix() && (columns_ == 1 || table.column_stride() == 1))) {
     return;
+  }
 
   copy_ = Scratch<std::byte>(context, table.bytes());
   data_ = copy_.data();

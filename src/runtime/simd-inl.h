@@ -136,8 +136,9 @@ HWY_INLINE void copy_row(const T* from, int64_t count, T* to) {
   const D d;
   if (count >= kLanes<D>) {
     const int64_t last = count - kLanes<D>;
-    for (int64_t i = 0; i < last; i += kLanes<D>)
+    for (int64_t i = 0; i < last; i += kLanes<D>) {
       hn::StoreU(hn::LoadU(d, as_raw(from + i)), d, as_raw(to + i));
+    }
     hn::StoreU(hn::LoadU(d, as_raw(from + last)), d, as_raw(to + last));
   } else if constexpr (kLanes<D> > 1) {
     copy_row<kMost / 2>(from, count, to);

@@ -25,8 +25,9 @@ void stream_bytes(const uint8_t* from, int64_t bytes, uint8_t* to) {
   const auto head = std::min<int64_t>(-std::bit_cast<uintptr_t>(to) % kCacheLine, bytes);
   const int64_t tail = bytes - (bytes - head) % kCacheLine;
   copy_row(from, head, to);
-  for (int64_t i = head; i < tail; i += kLanes<D>)
+  for (int64_t i = head; i < tail; i += kLanes<D>) {
     hn::Stream(hn::LoadU(D(), from + i), D(), to + i);
+  }
   copy_row(from + tail, bytes - tail, to + tail);
 }
 

@@ -53,6 +53,6 @@ void expect_error(const Call& call, std::string_view message) {
 
 }  // namespace voxops::test
 
-#define VOXOPS_KERNEL_SUITE(Suite)    \
-  class Suite : public KernelTest {}; \
+#define VOXOPS_KERNEL_SUITE(Suite) \
+  using Suite = KernelTest;        \
   INSTANTIATE_TEST_SUITE_P(, Suite, KernelTest::everywhere(), KernelTest::name)

@@ -104,7 +104,7 @@ def _step(
     results = ours(), stock()
     error = (results[0] - results[1]).detach().abs()
     difference = error.max().item() if error.numel() else 0.0
-    fast, slow = median_seconds([ours, stock], rounds=3)
+    fast, slow = median_seconds([ours, stock], rounds=3, budget=1)
     print(
         f"{name:<42}{fast * 1e3:7.2f} ms{slow * 1e3:9.2f} ms{slow / fast:8.1f}x{difference:20.1e}",
         flush=True,

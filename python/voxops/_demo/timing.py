@@ -2,11 +2,19 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
+_MOST_ROUNDS = 51
 
-def median_seconds(jobs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """Times the jobs in turn, so that a change in the machine's load meets all of them."""
+
+def median_seconds(jobs: Sequence[Callable[[], object]], rounds: int, budget: float) -> list[float]:
+    """Times the jobs in turn, so that a change in the machine's load meets all of them.
+
+    Runs at least `rounds`, and goes on while `budget` seconds have not passed.
+    """
     times: list[list[float]] = [[] for _ in jobs]
-    for _ in range(rounds):
+    deadline = time.perf_counter() + budget
+    for done in range(_MOST_ROUNDS):
+        if done >= rounds and time.perf_counter() > deadline:
+            break
         for job, record in zip(jobs, times, strict=True):
             start = time.perf_counter()
             result = job()

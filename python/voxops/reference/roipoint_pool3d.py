@@ -36,11 +36,9 @@ def _inside(xyz: Tensor, boxes: Tensor, origin: str) -> Tensor:
     dx, dy, dz = (p[:, None] - centre for p, centre in zip(xyz, (x, y, z), strict=True))
     cos, sin = yaw.double().cos().to(yaw.dtype), yaw.double().sin().to(yaw.dtype)
     level = (dz >= 0) & (dz <= height) if origin == "bottom" else dz.abs() <= height / 2
-    return (
-        level
-        & ((dx * cos + dy * sin).abs() < length / 2)
-        & ((dy * cos - dx * sin).abs() < width / 2)
-    )
+    along, across = dx * cos + dy * sin, dy * cos - dx * sin
+    inside: Tensor = level & (along.abs() < length / 2) & (across.abs() < width / 2)
+    return inside
 
 
 def _first_hits(inside: Tensor, slots: int) -> tuple[Tensor, Tensor]:
