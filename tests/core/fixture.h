@@ -53,6 +53,8 @@ void expect_error(const Call& call, std::string_view message) {
 
 }  // namespace voxops::test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define VOXOPS_KERNEL_SUITE(Suite) \
   using Suite = KernelTest;        \
   INSTANTIATE_TEST_SUITE_P(, Suite, KernelTest::everywhere(), KernelTest::name)
+// NOLINTEND(bugprone-macro-parentheses)
