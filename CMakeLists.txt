@@ -38,9 +38,11 @@ file(GLOB core_sources CONFIGURE_DEPENDS src/runtime/*.cc ${operator_globs})
 list(FILTER core_sources EXCLUDE REGEX "/bind\\.cc$")
 
 add_library(voxops STATIC ${core_sources})
+add_library(voxops::voxops ALIAS voxops)
 target_compile_features(voxops PUBLIC cxx_std_20)
 target_include_directories(voxops PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(voxops PRIVATE $<BUILD_LOCAL_INTERFACE:voxops_internal> Threads::Threads)
+include(cmake/Install.cmake)
 
 if(VOXOPS_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

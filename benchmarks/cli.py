@@ -16,6 +16,7 @@ from voxops._demo.files import BadFileError
 from . import report, sensors
 from .cases import all_cases
 from .measure import Timing, measure
+from .overhead import tiny_call_seconds
 
 # glibc then keeps freed blocks. It reads these when a process starts.
 _REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
@@ -74,6 +75,7 @@ def main() -> None:
         fresh, reused = (_time_in_new_process(*job, extra) for extra in ({}, _REUSE_MEMORY))
         rows.append(report.Row(name, fresh, reused))
         print(rows[-1].as_text(), flush=True)
-    print(f"\n{report.bandwidths(rows)}")
+    notes = [report.bandwidths(rows), report.overheads(tiny_call_seconds())]
+    print("", *notes, sep="\n")
     if arguments.write:
-        report.write_table(f"{setting}, {scene.name}.", rows)
+        report.write_table([f"{setting}, {scene.name}.", *notes], rows)

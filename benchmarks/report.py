@@ -50,10 +50,14 @@ def bandwidths(rows: Sequence[Row]) -> str:
     )
 
 
-def write_table(setting: str, rows: Sequence[Row]) -> None:
+def overheads(seconds: dict[str, float]) -> str:
+    times = ", ".join(f"{name} {time * 1e6:.0f}" for name, time in seconds.items())
+    return f"A tiny call without gradients, in µs: {times}."
+
+
+def write_table(notes: Sequence[str], rows: Sequence[Row]) -> None:
     lines = [
-        setting,
-        bandwidths(rows),
+        *(f"- {note}" for note in notes),
         "",
         "| Operator | Case | Peer | Ours, ms | Peer, ms | Ratio | x floor "
         "| Reused: ratio | Reused: x floor |",

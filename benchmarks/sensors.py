@@ -25,7 +25,7 @@ def load(folder: Path | None) -> Sensors:
 
 
 def _real(folder: Path) -> Sensors:
-    scans = [read_scan(folder / name)[:, :3] for name in ("kitti.bin", "nuscenes.pcd.bin")]
+    scans = [read_scan(folder / name)[:, :3].float() for name in ("kitti.bin", "nuscenes.pcd.bin")]
     rig = json.loads((folder / "nuscenes.json").read_bytes())["cameras"].values()
     cameras = [(torch.tensor(c["intrinsics"]), torch.tensor(c["lidar_to_camera"])) for c in rig]
     return Sensors("real KITTI and nuScenes scans", scans[0], scans[1], cameras)

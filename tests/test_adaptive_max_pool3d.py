@@ -42,6 +42,7 @@ def assert_matches_stock(volume, size):
         ((1, 5, 5, 23, 14), (2, 2, 1)),
         ((1, 2, 3, 4, 211), (2, 3, 2)),
         ((1, 9, 2, 3, 4), (5, 7, 9)),
+        ((1, 2, 1, 1, 5000), (1, 1, 1)),
     ],
 )
 def test_values_and_indices_match_stock(dtype, layout, shape, size):
@@ -175,6 +176,16 @@ def test_out_may_be_resized_channels_last_or_the_gradient_itself():
         adaptive_max_pool3d_backward(grad, volume, s.channels_last(indices), out=out)
         torch.testing.assert_close(out, expected)
         assert out._version > version
+
+
+def test_out_may_overlap_the_indices_but_not_itself():
+    grad, memory = torch.ones(1, 1, 2, 2, 2), torch.zeros(9, dtype=torch.int32)
+    indices, out = memory[:8].view(grad.shape), memory[1:].view(torch.float32).view(grad.shape)
+    adaptive_max_pool3d_backward(grad, grad, indices, out=out)
+    assert out.flatten().tolist() == [8] + [0] * 7
+    folded = torch.zeros(4).as_strided(grad.shape, [1] * 5)
+    with pytest.raises(ValueError, match="not overlap itself"):
+        adaptive_max_pool3d_backward(grad, grad, indices * 0, out=folded)
 
 
 def test_autocast_gives_float32():

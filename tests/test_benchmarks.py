@@ -24,7 +24,7 @@ def bench(*arguments):
 def test_a_filter_picks_its_case():
     result = bench("voxel_pool", "backward")
     assert result.returncode == 0, result.stderr
-    (row,) = (line for line in result.stdout.splitlines() if "pool" in line)
+    (row,) = (line for line in result.stdout.splitlines() if "bevdepth" in line)
     assert row.startswith("voxel_pool backward")
     assert row.endswith("index_select")
 
@@ -39,9 +39,9 @@ def test_the_table_replaces_only_itself(tmp_path, monkeypatch):
     page.write_text("before\n<!-- table -->\nold\n<!-- end of table -->\nafter\n")
     monkeypatch.setattr(report, "_DOCS", page)
     timing = Timing("ATen", ours=0.002, peer=0.01, floor=0.001, bandwidth=Bandwidth(2e10, 1e10))
-    report.write_table("A setting.", [report.Row("pool backward even", timing, timing)])
+    report.write_table(["A setting."], [report.Row("pool backward even", timing, timing)])
     text = page.read_text()
-    assert text.startswith("before\n<!-- table -->\nA setting.\n")
+    assert text.startswith("before\n<!-- table -->\n- A setting.\n")
     assert text.endswith(
         "| pool backward | even | ATen | 2.0 | 10.0 | **5.0** | 2.0 | 5.0 | 2.0 |\n"
         "<!-- end of table -->\nafter\n"

@@ -60,9 +60,11 @@ def test_the_demo_agrees_with_stock_and_saves_a_picture(tmp_path):
         assert len(picture.getcolors(1 << 24)) > 20
 
 
-def test_the_demo_counts_the_points_in_each_box(tmp_path):
-    (tmp_path / "scan.npy").write_bytes(npy(POINTS[:, :3].astype(np.float64)))
-    (tmp_path / "boxes.json").write_text(json.dumps([BOX, [90, 90, 0, 1, 1, 1, 0]]))
+def test_the_demo_counts_the_points_in_each_box_of_a_map(tmp_path):
+    utm = np.array([5e5, 5.4e6, 100, 0, 0, 0, 0])
+    (tmp_path / "scan.npy").write_bytes(npy(POINTS[:, :3] + utm[:3]))
+    boxes = np.array([BOX, [90, 90, 0, 1, 1, 1, 0]]) + utm
+    (tmp_path / "boxes.json").write_text(json.dumps(boxes.tolist()))
     result = run("demo", "scan.npy", "--boxes", "boxes.json", cwd=tmp_path)
     inside = ((abs(POINTS[:, 0]) < 5) & (abs(POINTS[:, 1]) < 4)).sum()
     assert f"Points in each box: {inside}, 0\n" in result.stdout
@@ -95,9 +97,10 @@ def test_scans_are_read(tmp_path, name, data, columns):
     [
         ("scan.bin", b"", "is empty"),
         ("scan.bin", POINTS[:, :4].tobytes()[:-3], "is truncated"),
-        ("scan.bin", POINTS.tobytes(), "is misnamed or wrongly shaped"),
-        ("scan.pcd.bin", POINTS[:, :4].tobytes(), "is misnamed or wrongly shaped"),
+        ("scan.bin", POINTS.tobytes(), "is misnamed"),
+        ("scan.pcd.bin", POINTS[:, :4].tobytes(), "is misnamed"),
         ("scan.npy", npy(POINTS)[:-9], "is truncated"),
+        ("scan.npy", npy(POINTS).replace(b"), }", b"    "), "not a plain .npy"),
         ("scan.npy", npy(POINTS.T), r"must have shape .* got \(5, 400\)"),
         ("scan.npy", npy(POINTS[:, :3] > 0), "must hold plain numbers"),
         ("scan.npy", npy(POINTS * np.nan), "holds no point"),
@@ -126,6 +129,7 @@ def test_boxes_are_read_as_editors_save_them(tmp_path, encoding):
         ('{"cars": []}', 'has no list of "boxes"'),
         (json.dumps([BOX, BOX[:6]]), "box 2 must be 7 finite numbers"),
         (json.dumps([[*BOX[:6], float("nan")]]), "box 1 must be 7 finite numbers"),
+        (json.dumps([[0, 0, 0, 1, -1, 1, 0]]), "no negative size"),
         (json.dumps({"boxes": [BOX], "box_origin": "top"}), 'got "top"'),
     ],
 )

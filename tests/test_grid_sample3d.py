@@ -228,6 +228,11 @@ def test_huge_coordinates_stay_in_the_volume(mode, padding):
 
 
 @s.each_isa
+def test_the_border_of_an_axis_too_long_for_float32():
+    volume = torch.ones(1).expand(1, 1, 1, 1, 2**24 + 4)
+    assert voxops.grid_sample3d(volume, at(2, 0, 0), padding_mode="border").item() == 1
+
+
 def test_nearest_rounds_halves_to_even():
     grid = F.pad(torch.tensor([-1.0, -0.5, 0.0, 0.5]).view(1, 1, 1, 4, 1), (0, 2))
     line = torch.arange(1.0, 5.0).view(1, 1, 1, 1, 4)

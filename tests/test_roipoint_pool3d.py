@@ -107,13 +107,17 @@ def test_counts_match_half_planes_in_float64():
 @s.each_isa
 def test_published_counts(real_data):
     labels = read_labels(real_data / "kitti.json")
-    counts = count_inside(read_scan(real_data / "kitti.bin")[:, :3], labels.boxes, labels.origin)
+    counts = count_inside(
+        read_scan(real_data / "kitti.bin")[:, :3].float(), labels.boxes.float(), labels.origin
+    )
     assert counts == labels.published_counts == [1325, 1900, 881, 659, 55, 162]
 
     # nuScenes counts with the boxes' full rotation; yaw alone matches 61 of its 69.
     labels = read_labels(real_data / "nuscenes.json")
     counts = count_inside(
-        read_scan(real_data / "nuscenes.pcd.bin")[:, :3], labels.boxes, labels.origin
+        read_scan(real_data / "nuscenes.pcd.bin")[:, :3].float(),
+        labels.boxes.float(),
+        labels.origin,
     )
     errors = (torch.tensor(counts) - torch.tensor(labels.published_counts)).abs()
     assert ((errors == 0).sum(), errors.max()) == (61, 16)

@@ -138,7 +138,7 @@ def test_opcheck(keep_z):
         torch.ops.voxops.voxel_pool, (coords, features.requires_grad_(), size, keep_z)
     )
     torch.library.opcheck(
-        torch.ops.voxops.voxel_pool_backward, (grad, coords, size, keep_z, features.shape)
+        torch.ops.voxops.voxel_pool_backward, (grad, coords, size, keep_z, features.shape[1:-1])
     )
 
 

@@ -17,7 +17,8 @@ void adaptive_max_pool3d(const ConstView& input, const View& output, const View&
                          const Context& context = {});
 
 // Overwrites grad_input, which has the input's shape, with the sum of the gradients whose index
-// names each voxel. `indices` is int32 or int64. Every view may have any strides.
+// names each voxel. `indices` is int32 or int64. Every view may have any strides, and grad_input
+// may even overlap the other two.
 void adaptive_max_pool3d_backward(const ConstView& grad_output, const ConstView& indices,
                                   const View& grad_input, const Context& context = {});
 

@@ -1,6 +1,7 @@
 """Fast, exact operators for 3D perception."""
 
-from . import _core, reference
+from . import _core, compat, reference
+from ._accelerate import accelerate
 from .ops.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
 from .ops.grid_sample3d import grid_sample3d
 from .ops.roipoint_pool3d import roipoint_pool3d
@@ -9,8 +10,10 @@ from .ops.voxel_pool import voxel_pool
 __version__: str = _core.version
 
 __all__ = [
+    "accelerate",
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_backward",
+    "compat",
     "grid_sample3d",
     "reference",
     "roipoint_pool3d",

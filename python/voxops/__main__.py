@@ -16,7 +16,7 @@ def _print_info() -> None:
     print(f"torch            {torch.__version__}")
     print(f"instruction set  {_core.active_isa()} (available: {', '.join(_core.available_isas())})")
     print(f"threads          {torch.get_num_threads()}")
-    print("back ends        cpu")
+    print("back ends        cpu; stock PyTorch on any other device")
 
 
 def _main() -> None:

@@ -4,7 +4,6 @@ The core checks again, for its C++ callers and for memory safety. These come fir
 are allocated from the arguments, and because tracing has only symbolic sizes.
 """
 
-import operator
 from collections.abc import Collection, Iterable
 from typing import Any, NoReturn
 
@@ -14,6 +13,8 @@ from torch import Tensor
 HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
 INDEX_TYPES = (torch.int32, torch.int64)
+
+_LARGEST_SIZE = 2**63 - 1
 
 
 def _either(options: Iterable[str]) -> str:
@@ -51,28 +52,35 @@ class Check:
 
     def flag(self, name: str, value: Any) -> bool:
         """None is False, as it is for `F.grid_sample`'s align_corners."""
-        if value not in (False, True, None):
+        if value is not None and not (isinstance(value, int) and value in (0, 1)):
             self.fail(TypeError, name, "be a bool", repr(value))
         return bool(value)
 
     def size(self, name: str, value: Any) -> Any:
-        """`value` as an integer, which may be symbolic."""
-        if isinstance(value, bool) or not isinstance(value, int | torch.SymInt):
-            if isinstance(value, bool) or not hasattr(value, "__index__"):
-                self.fail(TypeError, name, "be an integer", repr(value))
-            value = operator.index(value)
+        """An integer, which may be symbolic, or a NumPy or PyTorch scalar that holds one."""
+        if isinstance(value, torch.SymInt):
+            return value
+        if type(value) is not int and hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, bool) or not isinstance(value, int):
+            self.fail(TypeError, name, "be an integer", repr(value))
         if value < 0:
             self.fail(ValueError, name, "not be negative", value)
+        if value > _LARGEST_SIZE:
+            self.fail(ValueError, name, "fit in 64 bits", value)
         return value
 
     def triple(self, name: str, values: Any) -> list[Any]:
         """The three items of a sequence, array or tensor."""
         items = values.tolist() if hasattr(values, "tolist") else values
-        if not isinstance(items, list | tuple):
+        if not isinstance(items, (list, tuple, range)):
             self.fail(TypeError, name, "be a sequence of three sizes", repr(items))
         if len(items) != 3:
             self.fail(ValueError, name, "have three sizes", repr(items))
         return list(items)
+
+    def sizes(self, name: str, values: Any) -> list[Any]:
+        return [self.size(name, size) for size in self.triple(name, values)]
 
     def dtype(self, name: str, tensor: Tensor, options: Collection[torch.dtype]) -> None:
         if tensor.dtype not in options:
@@ -83,6 +91,15 @@ class Check:
         if tensor.dtype != features.dtype:
             also = (torch.float32,) if features.dtype in HALF_TYPES else ()
             self.dtype(name, tensor, (features.dtype, *also))
+
+    def writable(self, name: str, tensor: Tensor) -> None:
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        if tensor.numel() > 0 and any(size > 1 and step == 0 for size, step in steps):
+            self.fail(ValueError, name, "not overlap itself", f"strides {tensor.stride()}")
+
+    def shape(self, name: str, tensor: Tensor, expected: tuple[int, ...]) -> None:
+        if tensor.shape != expected:
+            self.bad_shape(name, tensor, str(tuple(expected)))
 
     def bad_shape(self, name: str, tensor: Tensor, pattern: str, **known: int) -> NoReturn:
         """`known` gives the letters of `pattern` that other arguments have fixed."""

@@ -9,6 +9,8 @@ from . import _core
 
 to_dlpack = torch._C._to_dlpack
 
+_HUGE_PAGE = 2 << 20
+
 _borrowed: dict[int, Tensor] = {}
 
 
@@ -28,7 +30,8 @@ def fresh(output: Tensor | None) -> object:
     """The capsule of a newly allocated output, which is readied for its first writes."""
     if output is None:
         return None
-    _core.advise_huge_pages(output.data_ptr(), output.nbytes)
+    if output.nbytes >= _HUGE_PAGE:
+        _core.advise_huge_pages(output.data_ptr(), output.nbytes)
     return to_dlpack(output)
 
 

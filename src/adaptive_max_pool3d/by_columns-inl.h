@@ -16,6 +16,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 
+// Scratch grows with a window's width, and for wider ones could outgrow the input.
+inline constexpr int64_t kMaxColumnsPerWindow = 4096;
+
 // Reads columns that are strided, or fewer than a vector: spare lanes repeat the last.
 template <class D>
 struct ReadSpaced {

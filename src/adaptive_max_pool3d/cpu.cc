@@ -58,6 +58,7 @@ void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
     if (p.channels >= kLanes<D>) return pool_by_channels<D, 1>(p, team);
     if (p.channels >= kLanes<Quad>) return pool_by_channels<Quad, 1>(p, team);
   }
+  if (p.x.widest > kMaxColumnsPerWindow) return pool_singly(p, team);
   if (p.x.size < kLanes<D>) {  // rows would not fill a vector
     if (runs.shortest >= 2 * kLanes<Quad>) return pool_by_runs<Quad>(p, runs, team);
     return pool_by_columns<Quad>(p, team, context);

@@ -49,11 +49,10 @@ std::pair<int64_t, int64_t> extremes(const Index* indices, Range outputs) {
 template <class R, class Index>
 class Outputs {
  public:
-  Outputs(const ConstTable& grads, const ConstTable& indices, int64_t voxels, const Check& check,
+  Outputs(const ConstTable& grads, const ConstTable& indices, int64_t voxels, bool aliased, const Check& check,
           const Context& context)
       : per_plane_(indices.rows()),
-        grads_(grads, context),
-        indices_(indices, context),
+        grads_(grads, aliased, context), indices_(indices, aliased, context),
         chunks_{indices.elements(), kChunk},
         reach_(context, chunks_.count()) {
     Team(context, indices.elements()).for_each(chunks_.count(), [&](int64_t chunk, int /*member*/) {
@@ -110,11 +109,10 @@ class Outputs {
 };
 
 template <class T, class Index>
-void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const Table& grad_input,
-                 const Check& check, const Context& context) {
+void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const Table& grad_input, bool aliased, const Check& check, const Context& context) {
   using R = Real<T>;
   const int64_t voxels = grad_input.rows();
-  const Outputs<R, Index> outputs(grad_output, indices, voxels, check, context);
+  const Outputs<R, Index> outputs(grad_output, indices, voxels, aliased, check, context);
   if (grad_input.elements() == 0) return;
 
   const Team team(context, grad_input.elements() / 4 + 2 * grad_output.elements());
@@ -156,10 +154,11 @@ void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const
 
 void gradient(const ConstView& grad_output, const ConstView& indices, const View& grad_input,
               const Check& check, const Context& context) {
+  const bool aliased = may_overlap(grad_input, grad_output) || may_overlap(grad_input, indices);
   with_float_type(grad_input.dtype, [&]<class T>(T) {
     with_index_type(indices.dtype, [&]<class Index>(Index) {
       gradient_as<T, Index>(ConstTable(grad_output, 1), ConstTable(indices, 1),
-                            Table(grad_input, 1), check, context);
+                            Table(grad_input, 1), aliased, check, context);
     });
   });
 }

@@ -163,8 +163,12 @@ class Axis {
       const Position p = axis.position_of<kPadding, K>(hn::Load(d, &coordinates[s]));
       const V whole = K == 1 ? hn::Round(p.u) : hn::Floor(p.u);
       const auto nowhere = to_index(hn::IfThenZeroElse(p.exists, all(kDropped)));
+      auto first = to_index(whole);
+      if constexpr (kPadding != Padding::kZeros && K == 2) {
+        first = hn::Min(first, hn::Set(I(), axis.last_));  // past 2^24, a float may round it up
+      }
       for (int k = 0; k < K; ++k) {
-        const auto index = to_index(whole) + hn::Set(I(), K == 4 ? k - 1 : k);
+        const auto index = first + hn::Set(I(), K == 4 ? k - 1 : k);
         hn::Store(hn::Or(axis.pad<kPadding, K>(index), nowhere), I(), &taps.index[k][s]);
       }
       if constexpr (K > 1) {

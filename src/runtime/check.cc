@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "runtime/dtype.h"
+#include "runtime/range.h"
 
 namespace voxops {
 namespace {
@@ -23,7 +26,38 @@ bool has_shape(const ConstView& view, const Dims& expected) {
          });
 }
 
+// Whether some axis fails to step over all those with smaller strides. `view` is not empty.
+bool may_overlap_itself(const ConstView& view) {
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    const int64_t stride = std::abs(view.strides[axis]);
+    int64_t inner_reach = 0;
+    for (int other = 0; other < view.shape.rank(); ++other) {
+      const int64_t step = std::abs(view.strides[other]);
+      if (other != axis && step <= stride) inner_reach += (view.shape[other] - 1) * step;
+    }
+    if (view.shape[axis] > 1 && stride <= inner_reach) return true;
+  }
+  return false;
+}
+
+Range addresses_of(const ConstView& view) {
+  const auto first = std::bit_cast<intptr_t>(view.data);
+  Range bytes{first, first + size_of(view.dtype)};
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    const int64_t reach = (view.shape[axis] - 1) * view.strides[axis] * size_of(view.dtype);
+    (reach < 0 ? bytes.begin : bytes.end) += reach;
+  }
+  return bytes;
+}
+
 }  // namespace
+
+bool may_overlap(const ConstView& a, const ConstView& b) {
+  if (a.empty() || b.empty()) return false;
+  const Range first = addresses_of(a);
+  const Range second = addresses_of(b);
+  return first.begin < second.end && second.begin < first.end;
+}
 
 std::string to_string(const Dims& dims) {
   std::string text = "(";
@@ -68,11 +102,8 @@ void Check::geometry(std::string_view name, const ConstView& view, DType feature
 void Check::output(std::string_view name, const View& view, DType dtype, const Dims& shape) const {
   this->dtype(name, view, dtype);
   this->shape(name, view, shape);
-  if (view.empty()) return;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (view.shape[axis] > 1 && view.strides[axis] == 0) {
-      bad_value(name, "not overlap itself", "strides " + to_string(view.strides));
-    }
+  if (!view.empty() && may_overlap_itself(view)) {
+    bad_value(name, "not overlap itself", "strides " + to_string(view.strides));
   }
 }
 

@@ -13,6 +13,9 @@ inline constexpr int64_t kAny = -1;
 
 std::string to_string(const Dims& dims);
 
+// Whether the stretches of memory that two views span have a byte in common.
+bool may_overlap(const ConstView& a, const ConstView& b);
+
 class Check {
  public:
   explicit Check(std::string_view op) : op_(op) {}

@@ -9,14 +9,15 @@
 
 namespace voxops {
 
-// The table itself if it is stored so, as T; otherwise a copy.
+// The table itself if it is stored so, as T, and is not `about_to_change`; otherwise a copy.
 template <class T>
 class Planes {
  public:
-  Planes(const ConstTable& table, const Context& context)
-      : copy_(context, is_ready(table) ? 0 : table.elements()),
-        data_(is_ready(table) ? static_cast<const T*>(table.data()) : copy_.data()) {
+  Planes(const ConstTable& table, bool about_to_change, const Context& context)
+      : copy_(context, is_ready(table) && !about_to_change ? 0 : table.elements()),
+        data_(static_cast<const T*>(table.data())) {
     if (copy_.data() == nullptr) return;
+    data_ = copy_.data();
     const Pieces pieces{table.rows(), 1024};
     Team(context, 2 * table.elements())
         .for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {

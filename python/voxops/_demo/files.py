@@ -4,6 +4,7 @@ import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import torch
@@ -19,13 +20,13 @@ class BadFileError(Exception):
 
 @dataclass(frozen=True)
 class Labels:
-    boxes: Tensor  # (M, 7)
+    boxes: Tensor  # (M, 7) float64
     origin: str
     published_counts: list[int] | None = None
 
 
 def read_scan(path: Path) -> Tensor:
-    """(N, 3 or more) float32, less the points that are not finite."""
+    """(N, 3 or more) float64, less the points that are not finite."""
     data, name = _read(path), path.name.lower()
     if name.endswith(".npy"):
         rows = _parse_npy(path, data)
@@ -57,17 +58,21 @@ def read_labels(path: Path) -> Labels:
         if not numbers or len(row) != 7:
             expected = "7 finite numbers (x, y, z, dx, dy, dz, yaw)"
             raise BadFileError(path, f"box {number} must be {expected}, got {json.dumps(row):.100}")
-    origin = fields.get("box_origin", "bottom")
+        if min(row[3:6]) < 0:
+            raise BadFileError(path, f"box {number} must have no negative size, got {row[3:6]}")
+    origin = fields.get("box_origin", fields.get("origin", "bottom"))
     if origin not in ("bottom", "center"):
         raise BadFileError(
             path, f'"box_origin" must be "bottom" or "center", got {json.dumps(origin)}'
         )
     counts = fields.get("published_point_counts")
-    if counts is not None and not (isinstance(counts, list) and len(counts) == len(rows)):
+    if counts is not None and not (
+        isinstance(counts, list) and [*map(type, counts)] == [int] * len(rows)
+    ):
         raise BadFileError(
             path, f'"published_point_counts" must list {len(rows)} counts, one for each box'
         )
-    return Labels(torch.from_numpy(np.array(rows, np.float32)).view(-1, 7), origin, counts)
+    return Labels(torch.from_numpy(np.array(rows, np.float64)).view(-1, 7), origin, counts)
 
 
 def _read(path: Path) -> bytes:
@@ -85,22 +90,23 @@ def _parse_raw(path: Path, data: bytes, columns: int) -> Tensor:
     if len(data) % (4 * columns):
         cause = f"{len(data)} bytes is not a whole number of {4 * columns}-byte points"
         raise BadFileError(path, f"is truncated or misnamed: {cause} ({layouts})")
-    rows = np.frombuffer(data, "<f4").reshape(-1, columns)
+    values = np.frombuffer(data, "<f4")
+    rows, other = values.reshape(-1, columns), 9 - columns
     # Read at the wrong width, coordinates drift through every column.
-    if (rows[:, 3] < 0).mean() > 0.05:
-        cause = f"read as {columns} values to a point, it has negative intensities"
-        raise BadFileError(path, f"is misnamed or wrongly shaped: {cause} ({layouts})")
-    return torch.from_numpy(rows.astype(np.float32))
+    if (rows[:, 3] < 0).mean() > 0.05 and not (values[3::other] < 0).any():
+        cause = f"its intensities make sense only with {other} values to a point"
+        raise BadFileError(path, f"is misnamed: {cause} ({layouts})")
+    return torch.from_numpy(rows.astype(np.float64))
 
 
 def _parse_npy(path: Path, data: bytes) -> Tensor:
     try:
         rows = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, TokenError) as error:
         raise BadFileError(path, f"is truncated or not a plain .npy array ({error})") from None
     if rows.dtype.kind not in "fiu":
         raise BadFileError(path, f"must hold plain numbers, got {rows.dtype}")
     if rows.ndim != 2 or not 3 <= rows.shape[1] <= _MAX_COLUMNS:
         expected = f"(N, 3 to {_MAX_COLUMNS}), a row of x, y, z, ... for each point"
         raise BadFileError(path, f"must have shape {expected}, got {rows.shape}")
-    return torch.from_numpy(rows.astype(np.float32))
+    return torch.from_numpy(rows.astype(np.float64))

@@ -1,6 +1,7 @@
 """Takes a scan through every operator, beside stock PyTorch."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +20,16 @@ from .timing import median_seconds
 
 _CHANNELS = 16
 _SAMPLES = 512
+_FAR = 100.0  # metres
 _FORWARD, _TURN = 2.0, 0.1  # the ego-motion, in metres and radians
 
 
 def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path) -> None:
     if picture_path.suffix.lower() != ".png":
         raise BadFileError(picture_path, "the picture's name must end in .png")
-    scan, labels = _load(scan_path, boxes_path)
-    xyz = scan[:, :3]
+    if not picture_path.parent.is_dir():
+        raise BadFileError(picture_path, "the picture's folder does not exist")
+    xyz, labels = _near_origin(*_load(scan_path, boxes_path))
     region = Region.around(xyz, labels.boxes)
     coords, grid = region.voxels(xyz)[None], region.ego_motion(_FORWARD, _TURN)
     features = _features(xyz, region)[None].requires_grad_()
@@ -85,6 +88,17 @@ def _load(scan_path: Path | None, boxes_path: Path | None) -> tuple[Tensor, Labe
     name = scan_path or "A generated street"
     print(f"{name}: {len(scan):,} points, {len(labels.boxes)} {kind} (z is their {labels.origin})")
     return scan, labels
+
+
+def _near_origin(scan: Tensor, labels: Labels) -> tuple[Tensor, Labels]:
+    """Positions and boxes in float32, which is too coarse for a map's coordinates as they are."""
+    middle = scan[:, :3].median(0).values.round()
+    if middle.norm() > _FAR:
+        print(f"Measured from its middle, ({', '.join(f'{v:.0f}' for v in middle)})")
+    else:
+        middle.zero_()
+    boxes = labels.boxes - F.pad(middle, (0, 4))
+    return (scan[:, :3] - middle).float(), replace(labels, boxes=boxes.float())
 
 
 def _features(xyz: Tensor, region: Region) -> Tensor:

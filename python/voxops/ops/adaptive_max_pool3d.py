@@ -1,15 +1,19 @@
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
 
-from .. import _core
+from .. import _core, reference
 from .._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from .._runtime import fresh, to_dlpack
 from ._library import define
 
 _Size = int | Sequence[int | None]
+
+_SEQUENCES = (list, tuple, range)
 
 _check = Check("adaptive_max_pool3d")
 _check_backward = Check("adaptive_max_pool3d_backward")
@@ -45,11 +49,13 @@ def adaptive_max_pool3d(
     """
     _check.tensors(input=input)
     _check_volume(_check, input)
-    one_size = not isinstance(output_size, list | tuple) and getattr(output_size, "ndim", 0) == 0
-    sizes = [output_size] * 3 if one_size else _check.triple("output_size", output_size)
-    for axis, size in enumerate(sizes):
-        keep = size is None and not one_size
-        sizes[axis] = input.shape[axis - 3] if keep else _check.size("output_size", size)
+    if not isinstance(output_size, _SEQUENCES) and getattr(output_size, "ndim", 0) == 0:
+        sizes = [_check.size("output_size", output_size)] * 3
+    else:
+        sizes = [
+            input.shape[axis] if size is None else _check.size("output_size", size)
+            for axis, size in enumerate(_check.triple("output_size", output_size), -3)
+        ]
     pooled: tuple[Tensor, Tensor] = _forward(input, sizes)
     return pooled if return_indices else pooled[0]
 
@@ -78,6 +84,7 @@ def adaptive_max_pool3d_backward(
     if torch.is_grad_enabled() and (grad_output.requires_grad or out.requires_grad):
         check.fail(ValueError, "out", "not be given when a gradient is required", "one")
     if out.shape == input.shape:
+        check.writable("out", out)
         _backward_into(grad_output, input, indices, out)
         return out
     grad_input = _backward(grad_output, input.detach(), indices)
@@ -123,9 +130,11 @@ _forward = define(
     "adaptive_max_pool3d(Tensor input, SymInt[3] output_size) -> (Tensor, Tensor)",
     allocate=_allocate,
     cpu=_cpu,
+    portable=partial(reference.adaptive_max_pool3d, return_indices=True),
     save=_save,
     backward=_differentiate,
     autocast_to_float32=(0,),
+    autocast_keys=("AutocastCPU",),  # as PyTorch's
 )
 
 
@@ -137,8 +146,7 @@ def _check_gradient(grad_output: Tensor, input: Tensor, indices: Tensor, *_: Ten
     if grad_output.ndim != input.ndim or grad_output.shape[:-3] != input.shape[:-3]:
         leading = ", ".join(str(size) for size in input.shape[:-3])
         check.bad_shape("grad_output", grad_output, f"({leading}, Do, Ho, Wo)")
-    if indices.shape != grad_output.shape:
-        check.bad_shape("indices", indices, str(tuple(grad_output.shape)))
+    check.shape("indices", indices, grad_output.shape)
 
 
 def _allocate_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
@@ -154,12 +162,22 @@ def _gradient_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor) -> Ten
     return grad_input
 
 
+def _portable_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+    voxels = math.prod(input.shape[-3:])
+    for index in (indices.min().item(), indices.max().item()) if indices.numel() else ():
+        if not 0 <= index < voxels:
+            _check_backward.fail(IndexError, "indices", f"lie in [0, {voxels})", index)
+    return reference.adaptive_max_pool3d_backward(grad_output, input, indices)
+
+
+def _portable_gradient_into(
+    grad_output: Tensor, input: Tensor, indices: Tensor, out: Tensor
+) -> None:
+    out.copy_(_backward(grad_output, input, indices))
+
+
 def _gradient_into_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor, out: Tensor) -> None:
     _check_gradient(grad_output, input, indices)
-    if any(size > 1 and stride == 0 for size, stride in zip(out.shape, out.stride(), strict=True)):
-        _check_backward.fail(ValueError, "out", "not overlap itself", f"strides {out.stride()}")
-    if out.untyped_storage().data_ptr() == grad_output.untyped_storage().data_ptr():
-        grad_output = grad_output.clone()
     _core.adaptive_max_pool3d_backward(
         *(to_dlpack(_batched(t)) for t in (grad_output, indices, out))
     )
@@ -179,6 +197,7 @@ _backward = define(
     "adaptive_max_pool3d_backward(Tensor grad_output, Tensor input, Tensor indices) -> Tensor",
     allocate=_allocate_gradient,
     cpu=_gradient_on_cpu,
+    portable=_portable_gradient,
     save=_save_gradient,
     backward=_differentiate_gradient,
 )
@@ -188,4 +207,5 @@ _backward_into = define(
     " Tensor(a!) out) -> ()",
     allocate=_check_gradient,
     cpu=_gradient_into_on_cpu,
+    portable=_portable_gradient_into,
 )

@@ -2,17 +2,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .. import _core, reference
 from .._checks import FLOAT_TYPES, Check
 from .._runtime import fresh, to_dlpack
+from ..reference._types import widened
+from ..reference.grid_sample3d import _grid_sample3d_backward, _has_position
 from ._library import define
 
-_MODES = {"bilinear": 0, "trilinear": 0, "nearest": 1, "bicubic": 2, "tricubic": 2}
-_PADDINGS = {"zeros": 0, "border": 1, "reflection": 2}
+# By their codes, which are the core's, ATen's and DrivingSDK's.
+MODE_NAMES = ("bilinear", "nearest", "bicubic")
+PADDING_NAMES = ("zeros", "border", "reflection")
+
+_MODES = {name: code for code, name in enumerate(MODE_NAMES)} | {"trilinear": 0, "tricubic": 2}
+_PADDINGS = {name: code for code, name in enumerate(PADDING_NAMES)}
 
 _check = Check("grid_sample3d")
+_check_backward = Check("grid_sample3d_backward")
 
 
 def grid_sample3d(
@@ -47,15 +55,20 @@ def grid_sample3d(
     return output
 
 
-def _allocate(input: Tensor, grid: Tensor, *_: object) -> Tensor:
-    _check.dtype("input", input, FLOAT_TYPES)
-    _check.geometry("grid", grid, input)
+def _check_inputs(check: Check, input: Tensor, grid: Tensor) -> tuple[int, ...]:
+    """Returns the output's shape."""
+    check.dtype("input", input, FLOAT_TYPES)
+    check.geometry("grid", grid, input)
     shape, points = input.shape, grid.shape
     if len(shape) != 5:
-        _check.bad_shape("input", input, "(N, C, D, H, W)")
+        check.bad_shape("input", input, "(N, C, D, H, W)")
     if len(points) != 5 or points[4] != 3 or points[0] != shape[0]:
-        _check.bad_shape("grid", grid, "(N, Do, Ho, Wo, 3)", N=shape[0])
-    return input.new_empty((shape[0], shape[1], points[1], points[2], points[3]))
+        check.bad_shape("grid", grid, "(N, Do, Ho, Wo, 3)", N=shape[0])
+    return shape[0], shape[1], points[1], points[2], points[3]
+
+
+def _allocate(input: Tensor, grid: Tensor, *_: object) -> Tensor:
+    return input.new_empty(_check_inputs(_check, input, grid))
 
 
 def _cpu(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:
@@ -64,6 +77,16 @@ def _cpu(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) ->
         to_dlpack(input), to_dlpack(grid), _MODES[mode], _PADDINGS[padding], aligned, fresh(output)
     )
     return output
+
+
+def _for_onnx(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:
+    if _MODES[mode] == _MODES["bicubic"]:  # runtimes have no cubic GridSample for volumes
+        return reference.grid_sample3d(input, grid, mode, padding, aligned)
+    placed = _has_position(grid, padding).all(-1)
+    grid = torch.where(placed[..., None], widened(grid), 0).clamp(-(2.0**16), 2.0**16)
+    mode = "nearest" if mode == "nearest" else "bilinear"
+    output = F.grid_sample(widened(input), grid, mode, padding, aligned)
+    return torch.where(placed[:, None], output, 0).to(input.dtype)
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
@@ -81,6 +104,8 @@ _forward = define(
     " -> Tensor",
     allocate=_allocate,
     cpu=_cpu,
+    portable=reference.grid_sample3d,
+    onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
     autocast_to_float32=(0, 1),
@@ -91,6 +116,9 @@ def _allocate_gradients(
     grad_output: Tensor, input: Tensor, grid: Tensor, *options: object
 ) -> tuple[Tensor | None, Tensor | None]:
     *_, for_input, for_grid = options
+    shape = _check_inputs(_check_backward, input, grid)
+    _check_backward.dtype("grad_output", grad_output, (input.dtype,))
+    _check_backward.shape("grad_output", grad_output, shape)
     return (
         torch.empty_like(input) if for_input else None,
         grid.new_empty(grid.shape) if for_grid else None,
@@ -127,26 +155,25 @@ def _differentiate_gradients(ctx: Any, *outer: Tensor | None) -> tuple[Tensor | 
     """Second derivatives, by autograd through the reference."""
     keep_graph = torch.is_grad_enabled()
     needed = ctx.needs_input_grad
-    if all(grad is None for grad in outer):
-        return (None,) * len(needed)
     with torch.enable_grad():
         # Aliases, so that each derivative is partial even if one argument was made from another.
         arguments = [
             t.view_as(t) if t.requires_grad else t.detach().requires_grad_()
             for t in ctx.saved_tensors
         ]
-        grad_output, *sampled = arguments
-        first = torch.autograd.grad(
-            reference.grid_sample3d(sampled[0], sampled[1], *ctx.sampling),
-            [t for t, grad in zip(sampled, outer, strict=True) if grad is not None],
-            grad_output,
-            create_graph=True,
-        )
+        wanted = (grad is not None for grad in outer)
+        first = _grid_sample3d_backward(*arguments, *ctx.sampling, *wanted)
+    # The grid's gradient under "nearest" is a constant.
+    pairs = [
+        (t, grad) for t, grad in zip(first, outer, strict=True) if t is not None and t.requires_grad
+    ]
+    if not pairs:
+        return (None,) * len(needed)
     second = iter(
         torch.autograd.grad(
-            first,
+            [t for t, _ in pairs],
             [t for t, need in zip(arguments, needed[:3], strict=True) if need],
-            [grad for grad in outer if grad is not None],
+            [grad for _, grad in pairs],
             create_graph=keep_graph,
             materialize_grads=True,
         )
@@ -159,6 +186,7 @@ _backward = define(
     " str padding_mode, bool align_corners, bool for_input, bool for_grid) -> (Tensor?, Tensor?)",
     allocate=_allocate_gradients,
     cpu=_gradients_on_cpu,
+    portable=_grid_sample3d_backward,
     save=_save_gradients,
     backward=_differentiate_gradients,
 )

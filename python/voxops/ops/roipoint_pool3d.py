@@ -7,6 +7,7 @@ from torch import Tensor
 from .. import _core
 from .._checks import FLOAT_TYPES, Check
 from .._runtime import fresh, to_dlpack
+from ..reference.roipoint_pool3d import _roipoint_pool3d, _roipoint_pool3d_backward
 from ._library import define
 
 _ORIGINS = {"bottom": 0, "center": 1}
@@ -51,21 +52,18 @@ def _allocate(
     _check.dtype("features", features, FLOAT_TYPES)
     _check.geometry("points", points, features)
     _check.geometry("boxes", boxes, features)
-    if points.ndim != 3 or points.shape[2] != 3:
+    cloud, rows, rois = points.shape, features.shape, boxes.shape
+    if len(cloud) != 3 or cloud[2] != 3:
         _check.bad_shape("points", points, "(B, N, 3)")
-    batches, count, _ = points.shape
-    if features.ndim != 3 or features.shape[:2] != (batches, count):
-        _check.bad_shape("features", features, "(B, N, C)", B=batches, N=count)
-    if boxes.ndim != 3 or boxes.shape[2] != 7:
+    if len(rows) != 3 or rows[0] != cloud[0] or rows[1] != cloud[1]:
+        _check.bad_shape("features", features, "(B, N, C)", B=cloud[0], N=cloud[1])
+    if len(rois) != 3 or rois[2] != 7:
         _check.bad_shape("boxes", boxes, "(B, M, 7)")
-    if boxes.shape[0] != batches:
-        _check.bad_shape("boxes", boxes, "(B, M, 7)", B=batches)
-    per_box = (batches, boxes.shape[1])
-    return (
-        features.new_empty((*per_box, slots, 3 + features.shape[2])),
-        features.new_empty(per_box, dtype=torch.int64),
-        features.new_empty((*per_box, slots), dtype=torch.int64),
-    )
+    if rois[0] != cloud[0]:
+        _check.bad_shape("boxes", boxes, "(B, M, 7)", B=cloud[0])
+    counts = features.new_empty((rois[0], rois[1]), dtype=torch.int64)
+    pooled = features.new_empty((rois[0], rois[1], slots, 3 + rows[2]))
+    return pooled, counts, counts.new_empty((rois[0], rois[1], slots))
 
 
 def _cpu(
@@ -93,6 +91,7 @@ _forward = define(
     " -> (Tensor pooled, Tensor counts, Tensor indices)",
     allocate=_allocate,
     cpu=_cpu,
+    portable=_roipoint_pool3d,
     save=_save,
     backward=_differentiate,
     autocast_to_float32=(0, 2),
@@ -122,6 +121,13 @@ def _gradients_on_cpu(
     return grads
 
 
+def _portable_gradients(
+    grad_pooled: Tensor, indices: Tensor, count: int, *_: object
+) -> tuple[Tensor, Tensor]:
+    sums = _roipoint_pool3d_backward(grad_pooled, indices, count)
+    return sums[..., :3], sums[..., 3:]
+
+
 def _save_gradients(ctx: Any, inputs: Sequence[Any], output: object) -> None:
     ctx.save_for_backward(inputs[1])
     ctx.pooled = inputs[0].shape, inputs[0].dtype
@@ -144,6 +150,7 @@ _backward = define(
     " ScalarType points_dtype, bool for_points, bool for_features) -> (Tensor?, Tensor?)",
     allocate=_allocate_gradients,
     cpu=_gradients_on_cpu,
+    portable=_portable_gradients,
     save=_save_gradients,
     backward=_differentiate_gradients,
 )

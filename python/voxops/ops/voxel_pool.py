@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _core
+from .. import _core, reference
 from .._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from .._runtime import fresh, to_dlpack
+from ..reference.voxel_pool import _voxel_pool_backward
 from ._library import define
 
 _CORE_MAX_RANK = 8
@@ -33,10 +34,11 @@ def voxel_pool(
         (B, C, Y, X), or (B, C, Z, Y, X) with `keep_z`, stored channels-last.
     """
     _check.tensors(coords=coords, features=features)
-    sizes = [_check.size("grid_size", size) for size in _check.triple("grid_size", grid_size)]
-    coords, features = (
-        t.flatten(1, -2) if t.ndim > _CORE_MAX_RANK else t for t in (coords, features)
-    )
+    sizes = _check.sizes("grid_size", grid_size)
+    if coords.ndim > _CORE_MAX_RANK:
+        coords = coords.flatten(1, -2)
+    if features.ndim > _CORE_MAX_RANK:
+        features = features.flatten(1, -2)
     output: Tensor = _forward(coords, features, sizes, _check.flag("keep_z", keep_z))
     return output
 
@@ -64,14 +66,18 @@ def _cpu(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: boo
     return output
 
 
+def _portable(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
+    return reference.voxel_pool(coords, features, grid_size, keep_z=keep_z)
+
+
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
     ctx.save_for_backward(inputs[0])
-    ctx.features_shape = inputs[1].shape
+    ctx.point_axes = list(inputs[1].shape[1:-1])
     ctx.grid = inputs[2:]
 
 
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-    grad_features = _backward(grad_output, *ctx.saved_tensors, *ctx.grid, ctx.features_shape)
+    grad_features = _backward(grad_output, *ctx.saved_tensors, *ctx.grid, ctx.point_axes)
     return None, grad_features, None, None
 
 
@@ -79,33 +85,33 @@ _forward = define(
     "voxel_pool(Tensor coords, Tensor features, SymInt[3] grid_size, bool keep_z) -> Tensor",
     allocate=_allocate,
     cpu=_cpu,
+    portable=_portable,
+    onnx=_portable,
     save=_save,
     backward=_differentiate,
 )
 
 
-def _allocate_gradient(
-    grad_output: Tensor,
-    coords: Tensor,
-    grid_size: Sequence[int],
-    keep_z: bool,
-    shape: Sequence[int],
-) -> Tensor:
-    return grad_output.new_empty(shape)
+def _allocate_gradient(grad_output: Tensor, coords: Tensor, *options: Any) -> Tensor:
+    batches, channels = grad_output.shape[:2]
+    return grad_output.new_empty((batches, *options[-1], channels))
 
 
 def _gradient_on_cpu(
-    grad_output: Tensor,
-    coords: Tensor,
-    grid_size: Sequence[int],
-    keep_z: bool,
-    shape: Sequence[int],
+    grad_output: Tensor, coords: Tensor, grid_size: Sequence[int], keep_z: bool, axes: Sequence[int]
 ) -> Tensor:
-    grad = _allocate_gradient(grad_output, coords, grid_size, keep_z, shape)
+    grad = _allocate_gradient(grad_output, coords, axes)
     _core.voxel_pool_backward(
         to_dlpack(grad_output), to_dlpack(coords), *grid_size, keep_z, fresh(grad)
     )
     return grad
+
+
+def _portable_gradient(
+    grad_output: Tensor, coords: Tensor, grid_size: Sequence[int], keep_z: bool, axes: Sequence[int]
+) -> Tensor:
+    rows = _voxel_pool_backward(grad_output, coords, grid_size, keep_z)
+    return rows.view(grad_output.shape[0], *axes, grad_output.shape[1])
 
 
 def _save_gradient(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
@@ -119,9 +125,10 @@ def _differentiate_gradient(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...
 
 _backward = define(
     "voxel_pool_backward(Tensor grad_output, Tensor coords, SymInt[3] grid_size, bool keep_z,"
-    " SymInt[] features_shape) -> Tensor",
+    " SymInt[] point_axes) -> Tensor",
     allocate=_allocate_gradient,
     cpu=_gradient_on_cpu,
+    portable=_portable_gradient,
     save=_save_gradient,
     backward=_differentiate_gradient,
 )

@@ -14,10 +14,11 @@ def adaptive_max_pool3d(
     sizes = [output_size] * 3 if isinstance(output_size, int) else output_size
     kept = [old if new is None else new for old, new in zip(input.shape[-3:], sizes, strict=True)]
     shape = (*input.shape[:-3], *kept)
-    if input.numel() == 0:
+    if 0 in shape:
         indices = input.new_empty(shape, dtype=torch.int64)
     else:
         indices = F.adaptive_max_pool3d(input.detach().contiguous(), tuple(kept), True)[1]
+        indices = indices.long()  # some devices give int32
     # Gathered, so that the gradient of a half type is summed in float32.
     output = widened(input).flatten(-3).gather(-1, indices.flatten(-3)).view(shape).to(input.dtype)
     return (output, indices) if return_indices else output

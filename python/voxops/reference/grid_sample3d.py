@@ -1,10 +1,17 @@
 import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ._types import widened
+
+_Sampling = tuple[str, str, bool]  # mode, padding_mode, align_corners
+
+# Samples are taken a few at a time: about this many numbers for each tap bounds memory.
+_VALUES_AT_ONCE = 1 << 22
 
 
 def grid_sample3d(
@@ -15,57 +22,133 @@ def grid_sample3d(
     align_corners: bool = False,
 ) -> Tensor:
     """See `voxops.grid_sample3d`."""
-    batches, channels, depth, height, width = input.shape
-    voxels = F.pad(widened(input).flatten(2), (0, 1))  # dropped taps read this last zero
-    coordinates = widened(grid).flatten(1, 3).unbind(-1)
-    axes = [
-        _taps(g, size, mode, padding_mode, align_corners)
-        for g, size in zip(coordinates, (width, height, depth), strict=True)
+    voxels, sampling = _voxels(input), (mode, padding_mode, align_corners)
+    parts = [
+        sum(
+            voxels.gather(2, tap.voxel(voxels)) * tap.weight()[:, None]
+            for tap in _taps(coordinates, input, sampling)
+        )
+        for coordinates in _in_parts(grid.flatten(1, 3), 1, input)
     ]
-    output = voxels.new_zeros(())
-    for (x, x_weight), (y, y_weight), (z, z_weight) in itertools.product(*axes):
+    output = torch.cat(parts, 2)  # type: ignore[arg-type]
+    return output.view(*input.shape[:2], *grid.shape[1:4]).to(input.dtype)
+
+
+def _grid_sample3d_backward(
+    grad_output: Tensor,
+    input: Tensor,
+    grid: Tensor,
+    mode: str,
+    padding_mode: str,
+    align_corners: bool,
+    for_input: bool,
+    for_grid: bool,
+) -> tuple[Tensor | None, Tensor | None]:
+    """What autograd makes of `grid_sample3d`, without keeping every tap's values."""
+    voxels, sampling = _voxels(input), (mode, padding_mode, align_corners)
+    sums, grid_parts = torch.zeros_like(voxels), []
+    grads = _in_parts(grad_output.flatten(2), 2, input)
+    for coordinates, grad in zip(_in_parts(grid.flatten(1, 3), 1, input), grads, strict=True):
+        part = torch.zeros_like(coordinates)
+        for tap in _taps(coordinates, input, sampling):
+            if for_input:
+                sums.scatter_add_(2, tap.voxel(voxels), grad * tap.weight()[:, None])
+            if for_grid and mode != "nearest":
+                pull = (voxels.gather(2, tap.voxel(voxels)) * grad).sum(1)
+                part = part + torch.where(tap.kept, pull, 0)[..., None] * tap.slopes()
+        grid_parts.append(part)
+    return (
+        sums[..., :-1].reshape(input.shape).to(input.dtype) if for_input else None,
+        torch.cat(grid_parts, 1).view(grid.shape).to(grid.dtype) if for_grid else None,
+    )
+
+
+def _voxels(input: Tensor) -> Tensor:
+    """(N, C, D * H * W + 1). Dropped taps read the last, which is zero."""
+    return F.pad(widened(input).flatten(2), (0, 1))
+
+
+def _in_parts(tensor: Tensor, axis: int, input: Tensor) -> Iterator[Tensor]:
+    if torch.compiler.is_compiling() or torch._C._is_tracing():  # cutting would fix the sizes
+        return iter([widened(tensor)])
+    per_sample = max(input.shape[0], 1) * (input.shape[1] + 8)
+    return map(widened, tensor.split(max(_VALUES_AT_ONCE // per_sample, 1), axis))
+
+
+class _AxisTap(NamedTuple):
+    place: Tensor  # outside the axis if the tap is dropped
+    weight: Tensor
+    slope: Tensor  # of the weight, with respect to the coordinate
+
+
+class _Tap(NamedTuple):
+    x: _AxisTap
+    y: _AxisTap
+    z: _AxisTap
+    kept: Tensor
+    flat: Tensor
+
+    def voxel(self, voxels: Tensor) -> Tensor:
+        return self.flat[:, None].expand(-1, voxels.shape[1], -1)
+
+    def weight(self) -> Tensor:
+        return torch.where(self.kept, self.x.weight * self.y.weight * self.z.weight, 0)
+
+    def slopes(self) -> Tensor:
+        (_, x, dx), (_, y, dy), (_, z, dz) = self.x, self.y, self.z
+        return torch.stack([dx * y * z, x * dy * z, x * y * dz], -1)
+
+
+def _taps(coordinates: Tensor, input: Tensor, sampling: _Sampling) -> Iterator[_Tap]:
+    depth, height, width = input.shape[2:]
+    sizes = zip(coordinates.unbind(-1), (width, height, depth), strict=True)
+    for taps in itertools.product(*(_axis_taps(g, size, *sampling) for g, size in sizes)):
+        x, y, z = (tap.place for tap in taps)
         kept = (x >= 0) & (x < width) & (y >= 0) & (y < height) & (z >= 0) & (z < depth)
         index = torch.where(kept, (z * height + y) * width + x, depth * height * width)
-        values = voxels.gather(2, index[:, None].expand(-1, channels, -1))
-        output = output + values * torch.where(kept, x_weight * y_weight * z_weight, 0)[:, None]
-    return output.view(batches, channels, *grid.shape[1:4]).to(input.dtype)
+        yield _Tap(taps[0], taps[1], taps[2], kept, index)
 
 
-def _taps(
-    g: Tensor, size: int, mode: str, padding: str, aligned: bool
-) -> list[tuple[Tensor, Tensor]]:
-    """The (index, weight) of each tap on one axis. An index outside the axis is dropped."""
-    has_position = ~g.isnan() if padding == "border" else g.isfinite()
-    g = torch.where(has_position, g, 0).clamp(-(2.0**30), 2.0**30)
-    u = (g + 1) * ((size - 1) / 2) if aligned else (g + 1) * (size / 2) - 0.5
+def _has_position(g: Tensor, padding: str) -> Tensor:
+    return ~g.isnan() if padding == "border" else g.isfinite()
+
+
+def _axis_taps(g: Tensor, size: int, mode: str, padding: str, aligned: bool) -> list[_AxisTap]:
+    placed = _has_position(g, padding)
+    scale, shift = ((size - 1) / 2, 0.0) if aligned else (size / 2, 0.5)
+    u = (torch.where(placed, g, 0).clamp(-(2.0**30), 2.0**30) + 1) * scale - shift
 
     if mode in ("bicubic", "tricubic"):
         t = u - u.floor()
+        indices = [_pad(u.floor() + k, size, padding, aligned)[0] for k in (-1, 0, 1, 2)]
         weights = [_outer(t + 1), _inner(t), _inner(1 - t), _outer(2 - t)]
-        indices = [_pad(u.floor() + k, size, padding, aligned) for k in (-1, 0, 1, 2)]
+        slopes = [_outer_slope(t + 1), _inner_slope(t), -_inner_slope(1 - t), -_outer_slope(2 - t)]
     elif mode == "nearest":
-        weights = [1 + 0 * u]  # a gradient of zero, rather than none
-        indices = [_pad(u, size, padding, aligned).round()]
+        indices = [_pad(u, size, padding, aligned)[0].round()]
+        weights, slopes = [1 + 0 * u], [0 * u]  # a gradient of zero, rather than none
     else:
-        u = _pad(u, size, padding, aligned)
+        u, rate = _pad(u, size, padding, aligned)
         t = u - u.floor()
-        weights = [1 - t, t]
-        indices = [u.floor(), u.floor() + 1]
+        indices, weights, slopes = [u.floor(), u.floor() + 1], [1 - t, t], [-rate, rate]
     return [
-        (torch.where(has_position, index.clamp(-1, size), -1).long(), weight)
-        for index, weight in zip(indices, weights, strict=True)
+        _AxisTap(torch.where(placed, index.clamp(-1, size), -1).long(), weight, slope * scale)
+        for index, weight, slope in zip(indices, weights, slopes, strict=True)
     ]
 
 
-def _pad(u: Tensor, size: int, padding: str, aligned: bool) -> Tensor:
+def _pad(u: Tensor, size: int, padding: str, aligned: bool) -> tuple[Tensor, Tensor]:
+    """The position brought into the volume, and its derivative."""
+    rate = torch.ones_like(u)
     if padding == "zeros":
-        return u
+        return u, rate
     if padding == "reflection":
         low, span = (0, max(size - 1, 1)) if aligned else (-0.5, max(size, 1))
         phase = (u - low).abs() % (2 * span)
+        rate = torch.where((phase < span) ^ (u < low), rate, -rate)
         u = torch.where(phase < span, phase, 2 * span - phase) + low
     # Unlike clamp's, this gradient is zero on the bounds too.
-    return torch.where((u > 0) & (u < size - 1), u, u.detach().clamp(0, size - 1))
+    inside = (u > 0) & (u < size - 1)
+    return torch.where(inside, u, u.detach().clamp(0, size - 1)), torch.where(inside, rate, 0)
 
 
 _A = -0.75
@@ -75,5 +158,13 @@ def _inner(distance: Tensor) -> Tensor:
     return ((_A + 2) * distance - (_A + 3)) * distance * distance + 1
 
 
+def _inner_slope(distance: Tensor) -> Tensor:
+    return (3 * (_A + 2) * distance - 2 * (_A + 3)) * distance
+
+
 def _outer(distance: Tensor) -> Tensor:
     return _A * (((distance - 5) * distance + 8) * distance - 4)
+
+
+def _outer_slope(distance: Tensor) -> Tensor:
+    return _A * ((3 * distance - 10) * distance + 8)

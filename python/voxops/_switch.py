@@ -1,0 +1,43 @@
+"""A change to the whole process, which lasts for as long as any handle to it does."""
+
+import threading
+from collections.abc import Callable
+
+
+class Handle:
+    """Undoes a change with `remove()`, or at the end of a `with` block."""
+
+    def __init__(self, release: Callable[["Handle"], None]) -> None:
+        self._release = release
+
+    def remove(self) -> None:
+        """The change goes with the last of its handles. A second call does nothing."""
+        self._release(self)
+
+    def __enter__(self) -> "Handle":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+
+class Switch:
+    def __init__(self, turn_on: Callable[[], Callable[[], None]]) -> None:
+        """`turn_on` returns the function that turns the change off again."""
+        self._turn_on = turn_on
+        self._handles: set[Handle] = set()
+        self._lock = threading.Lock()
+
+    def hold(self) -> Handle:
+        with self._lock:
+            if not self._handles:
+                self._turn_off = self._turn_on()
+            handle = Handle(self._release)
+            self._handles.add(handle)
+            return handle
+
+    def _release(self, handle: Handle) -> None:
+        with self._lock:
+            if self._handles == {handle}:
+                self._turn_off()
+            self._handles.discard(handle)

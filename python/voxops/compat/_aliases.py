@@ -1,0 +1,58 @@
+"""Lets one of our packages be imported under another library's name."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.abc import MetaPathFinder
+from types import ModuleType
+from typing import NoReturn
+
+
+def stand_in(name: str, package: ModuleType) -> Callable[[], None]:
+    """Does nothing if the real library is there. Returns the function that undoes it."""
+    if _is_installed(name):
+        return lambda: None
+    aliases = {
+        name + known.removeprefix(package.__name__): module
+        for known, module in list(sys.modules.items())
+        if f"{known}.".startswith(f"{package.__name__}.")
+    }
+    finder = _MissingModules(name)
+    sys.modules.update(aliases)
+    sys.meta_path.insert(0, finder)
+
+    def undo() -> None:
+        sys.meta_path.remove(finder)
+        for alias in aliases:
+            sys.modules.pop(alias, None)
+
+    return undo
+
+
+def missing_attribute(module: str) -> Callable[[str], NoReturn]:
+    """The `__getattr__` of a module that has only some of the original's names."""
+
+    def fail(name: str) -> NoReturn:
+        raise AttributeError(_not_provided(f"{module}.{name}"))
+
+    return fail
+
+
+def _is_installed(name: str) -> bool:
+    if sys.modules.get(name) is not None:
+        return True
+    spec = importlib.util.find_spec(name)
+    return spec is not None and spec.origin is not None  # a bare folder of that name is not it
+
+
+def _not_provided(name: str) -> str:
+    return f"{name} is not provided by voxops, which stands in for {name.partition('.')[0]}"
+
+
+class _MissingModules(MetaPathFinder):
+    def __init__(self, package: str) -> None:
+        self._prefix = f"{package}."
+
+    def find_spec(self, fullname: str, *_: object, **__: object) -> None:
+        if fullname.startswith(self._prefix):
+            raise ModuleNotFoundError(_not_provided(fullname), name=fullname)

@@ -1,0 +1,14 @@
+from torch import Tensor
+
+from ...ops.grid_sample3d import grid_sample3d
+
+
+def grid_sampler3d_v1(
+    features: Tensor,
+    grid: Tensor,
+    interpolation: str = "bilinear",
+    padding: str = "zeros",
+    align: bool = True,
+) -> Tensor:
+    """`voxops.grid_sample3d`, with corners aligned by default."""
+    return grid_sample3d(features, grid, interpolation, padding, align)

@@ -1,0 +1,43 @@
+"""When a call need not, or must not, go through PyTorch's dispatcher."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Kernel = Callable[..., Any]
+
+
+def _other_than(*names: str) -> int:
+    """The bits of every other dispatch key."""
+    keys = torch.DispatchKeySet(torch.DispatchKey.CPU)
+    for name in names:
+        keys = keys.add(getattr(torch.DispatchKey, name))
+    return ~keys.raw_repr()
+
+
+_UNUSUAL_TENSOR = _other_than("ADInplaceOrView", "AutogradCPU", "AutocastCPU")
+_UNUSUAL_THREAD = _other_than("ADInplaceOrView", "BackendSelect")
+
+
+def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
+    """Whether the dispatcher would do nothing else. Its trips in and out of Python are half of a
+    small call's time."""
+    recording = torch.is_grad_enabled()
+    for tensor in tensors:
+        if recording and tensor.requires_grad:
+            return False
+        if torch._C._dispatch_keys(tensor).raw_repr() & _UNUSUAL_TENSOR:
+            return False
+    return not (
+        torch._C._dispatch_tls_local_include_set().raw_repr() & _UNUSUAL_THREAD
+        or torch.overrides.has_torch_function(tensors)
+        or torch.is_autocast_enabled("cpu")
+        or torch._C._autograd._profiler_enabled()
+    )
+
+
+def exporting_to_onnx() -> bool:
+    return "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()  # slow to import
