@@ -19,6 +19,7 @@ def tiny_call_seconds() -> dict[str, float]:
         "voxel_pool": lambda: voxops.voxel_pool(coords, points, (2, 2, 1)),
         "roipoint_pool3d": lambda: voxops.roipoint_pool3d(points, points, boxes, 4),
     }
-    return {
-        name: min(timeit.repeat(call, number=200, repeat=100)) / 200 for name, call in calls.items()
-    }
+    rounds = [
+        [timeit.timeit(call, number=100) / 100 for call in calls.values()] for _ in range(400)
+    ]
+    return dict(zip(calls, map(min, zip(*rounds, strict=True)), strict=True))

@@ -102,7 +102,7 @@ def _batched(tensor: Tensor) -> Tensor:
 
 
 def _allocate(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
-    output = input.new_empty((*input.shape[:-3], *output_size))
+    output = input.new_empty(*input.shape[:-3], *output_size)
     if input.numel() == 0 and output.numel() > 0:
         _check.fail(ValueError, "input", "have D, H and W of at least 1", tuple(input.shape))
     return output, torch.empty_like(output, dtype=torch.int64)

@@ -68,7 +68,7 @@ def _check_inputs(check: Check, input: Tensor, grid: Tensor) -> tuple[int, ...]:
 
 
 def _allocate(input: Tensor, grid: Tensor, *_: object) -> Tensor:
-    return input.new_empty(_check_inputs(_check, input, grid))
+    return input.new_empty(*_check_inputs(_check, input, grid))
 
 
 def _cpu(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:

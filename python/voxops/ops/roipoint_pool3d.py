@@ -61,9 +61,9 @@ def _allocate(
         _check.bad_shape("boxes", boxes, "(B, M, 7)")
     if rois[0] != cloud[0]:
         _check.bad_shape("boxes", boxes, "(B, M, 7)", B=cloud[0])
-    counts = features.new_empty((rois[0], rois[1]), dtype=torch.int64)
-    pooled = features.new_empty((rois[0], rois[1], slots, 3 + rows[2]))
-    return pooled, counts, counts.new_empty((rois[0], rois[1], slots))
+    counts = features.new_empty(rois[0], rois[1], dtype=torch.int64)
+    pooled = features.new_empty(rois[0], rois[1], slots, 3 + rows[2])
+    return pooled, counts, counts.new_empty(rois[0], rois[1], slots)
 
 
 def _cpu(
