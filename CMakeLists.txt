@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(voxops VERSION ${version} LANGUAGES CXX)
 
-option(VOXOPS_PYTHON "Build the Python module" ${SKBUILD})
+option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
