@@ -20,6 +20,7 @@ if(VOXOPS_SANITIZE)
   add_link_options(-fsanitize=${VOXOPS_SANITIZE})
 endif()
 
+include(cmake/Cuda.cmake)
 include(cmake/Highway.cmake)
 find_package(Threads REQUIRED)
 
@@ -42,6 +43,20 @@ add_library(voxops::voxops ALIAS voxops)
 target_compile_features(voxops PUBLIC cxx_std_20)
 target_include_directories(voxops PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(voxops PRIVATE $<BUILD_LOCAL_INTERFACE:voxops_internal> Threads::Threads)
+
+file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS src/*/*.cu src/runtime/cuda/*.cu)
+list(FILTER cuda_kernel_sources EXCLUDE REGEX "/platform\\.cu$")
+if(VOXOPS_HAS_CUDA)
+  add_library(voxops_cuda OBJECT ${cuda_kernel_sources} src/runtime/cuda/platform.cu)
+  set_target_properties(voxops_cuda PROPERTIES CUDA_STANDARD 20 EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(voxops_cuda PRIVATE include src)
+  target_compile_definitions(voxops_cuda PRIVATE VOXOPS_CUDA_SOURCE)
+  target_compile_options(voxops_cuda PRIVATE --fmad=false --expt-relaxed-constexpr)
+  target_sources(voxops PRIVATE $<TARGET_OBJECTS:voxops_cuda>)
+  target_link_libraries(voxops PRIVATE CUDA::cudart_static)
+  target_compile_definitions(voxops_internal INTERFACE VOXOPS_WITH_CUDA)
+endif()
+
 include(cmake/Install.cmake)
 
 if(VOXOPS_PYTHON)

@@ -53,18 +53,18 @@ def _tensors(result: Result) -> tuple[Tensor, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-def _check(case: Case) -> int:
+def check(case: Case) -> int:
     """Compares the two results, and returns the size of one."""
     results = _tensors(case.ours())
     for ours, peer in zip(results, _tensors(case.peer()), strict=True):
         # Both sides round in float32, and sum in different orders.
-        tolerance = 1e-5 * peer.abs().max().item() if peer.is_floating_point() else 0
-        torch.testing.assert_close(ours, peer, rtol=0, atol=tolerance)
+        atol = 1e-5 * peer.abs().max().item() if peer.is_floating_point() else 0
+        torch.testing.assert_close(ours, peer, rtol=0, atol=atol)
     return size_of(results)
 
 
 def measure(case: Case) -> Timing:
-    written = _check(case)
+    written = check(case)
     ours, peer = median_seconds([case.ours, case.peer], rounds=7, budget=2)
     bandwidth = _measure_bandwidth()
     floor = case.bytes_read / bandwidth.read + written / bandwidth.write

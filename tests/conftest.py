@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from on_device import OnDevice
 from voxops import _core
 
 settings.register_profile(
@@ -23,12 +24,19 @@ def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=_core.available_isas())
+_DEVICE = os.environ.get("VOXOPS_TEST_DEVICE")  # ./dev gpu sets it
+
+
+@pytest.fixture(params=[*_core.available_isas(), *(["on_device"] if _DEVICE else [])])
 def isa(request):
-    """Runs a test on each instruction set that this machine has."""
+    """Runs a test on each instruction set that this machine has, and on the GPU if asked."""
+    if request.param == "on_device":
+        with OnDevice(_DEVICE):
+            yield
+        return
     before = _core.active_isa()
     _core.force_isa(request.param)
-    yield request.param
+    yield
     _core.force_isa(before)
 
 

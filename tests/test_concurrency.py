@@ -39,7 +39,7 @@ def test_the_kernel_releases_the_gil():
 
     def watch():
         while not done.wait(0.0001):
-            if sys._current_frames()[main].f_code.co_name == "_cpu" and not inside:
+            if sys._current_frames()[main].f_code.co_name == "_native" and not inside:
                 seen.set()
 
     watcher, interval = threading.Thread(target=watch), sys.getswitchinterval()

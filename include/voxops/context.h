@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory_resource>
+#include <optional>
 
 namespace voxops {
 
@@ -19,12 +20,22 @@ int32_t run_on_new_threads(int64_t begin, int64_t end, int64_t grain, RangeBody 
 
 int hardware_threads();
 
-// No result depends on anything here.
+// Work is queued on `stream`, a cudaStream_t of the current device, and never waited for.
+struct Cuda {
+  void* stream = nullptr;
+};
+
+// No result depends on the threads or the memory.
 struct Context {
   int threads = hardware_threads();
   ParallelFor parallel_for = run_on_new_threads;
   // Asked only from the calling thread, and given everything back before the operator returns.
   std::pmr::memory_resource* scratch = std::pmr::new_delete_resource();
+  // If set, every view is in device memory. So must `scratch` be, and what it is given back may be
+  // reused only by later work on the same stream.
+  std::optional<Cuda> cuda = std::nullopt;
+  // Whether CUDA kernels must give the same bits on every run even where that costs time.
+  bool deterministic = false;
 };
 
 }  // namespace voxops

@@ -9,6 +9,7 @@ import torch
 from . import __version__, _core
 from ._demo.files import BadFileError
 from ._demo.pipeline import run_demo
+from ._runtime import HAS_CUDA
 
 
 def _print_info() -> None:
@@ -16,7 +17,9 @@ def _print_info() -> None:
     print(f"torch            {torch.__version__}")
     print(f"instruction set  {_core.active_isa()} (available: {', '.join(_core.available_isas())})")
     print(f"threads          {torch.get_num_threads()}")
-    print("back ends        cpu; stock PyTorch on any other device")
+    print(
+        f"back ends        {'cpu, cuda' if HAS_CUDA else 'cpu'}; stock PyTorch on any other device"
+    )
 
 
 def _main() -> None:

@@ -1,6 +1,7 @@
 """Our kernels behind ATen's operators."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._runtime import HAS_CUDA
 from ._switch import Handle, Switch
 from .ops.grid_sample3d import MODE_NAMES, PADDING_NAMES
 
@@ -17,7 +19,7 @@ _STOCK_MODES = 3 if torch.__version__ >= "2.15" else 2  # tricubic came with tha
 
 
 def accelerate() -> Handle:
-    """Makes 5D `F.grid_sample` and `F.adaptive_max_pool3d` use voxops' kernels for CPU tensors.
+    """Makes 5D `F.grid_sample` and `F.adaptive_max_pool3d` use voxops' kernels on the CPU and CUDA.
 
     This holds for every thread, and covers their backwards and `out` variants. Shapes, strides,
     types and exception types stay PyTorch's.
@@ -76,6 +78,7 @@ def _pool_out(
     input: Tensor, size: Sequence[int], *, out: Tensor, indices: Tensor
 ) -> tuple[Tensor, Tensor]:
     shape = (*input.shape[:-3], *size)
+    _require(out.device == indices.device == input.device)
     _require(_can_hold(out, shape, input.dtype) and _can_hold(indices, shape, torch.int64))
     values, places = _pool(input, size)
     return out.resize_(shape).copy_(values), indices.resize_(shape).copy_(places)
@@ -90,7 +93,7 @@ def _pool_backward_out(
     grad: Tensor, input: Tensor, indices: Tensor, *, grad_input: Tensor
 ) -> Tensor:
     _require(indices.dtype == torch.int64 and input.numel() > 0 and grad.numel() > 0)
-    _require(_can_hold(grad_input, input.shape, input.dtype))
+    _require(grad_input.device == input.device and _can_hold(grad_input, input.shape, input.dtype))
     if grad_input.numel() == 0:
         gradient = _pool_backward(grad, input, indices)
         return grad_input.resize_(input.shape).copy_(gradient)
@@ -125,11 +128,12 @@ def _or_stock(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
 
 def _override() -> Callable[[], None]:
     library = torch.library.Library("aten", "IMPL")
+    keys = ["CPU", "CUDA"] if HAS_CUDA and torch.backends.cuda.is_built() else ["CPU"]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, ours in _KERNELS.items():
-            kernel = _or_stock(ours, torch.library.get_kernel(f"aten::{name}", "CPU"))
-            library.impl(name, kernel, "CPU", with_keyset=True, allow_override=True)
+        for key, (name, ours) in itertools.product(keys, _KERNELS.items()):
+            kernel = _or_stock(ours, torch.library.get_kernel(f"aten::{name}", key))
+            library.impl(name, kernel, key, with_keyset=True, allow_override=True)
     return library._destroy
 
 

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
 version: str
+has_cuda: bool
 
 def available_isas() -> list[str]: ...
 def active_isa() -> str: ...
@@ -9,8 +10,9 @@ def advise_huge_pages(address: int, size: int, /) -> None: ...
 def attach_torch(
     parallel_for: int,
     get_num_threads: int,
-    borrow: Callable[[int], int],
+    borrow: Callable[[int, str], int],
     give_back: Callable[[int], object],
+    cuda_state: Callable[[], tuple[int, bool]],
     /,
 ) -> None: ...
 

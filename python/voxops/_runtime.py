@@ -1,4 +1,4 @@
-"""Lends the core torch's threads and memory, and hands it tensors."""
+"""Lends the core torch's threads, streams and memory, and hands it tensors."""
 
 import ctypes
 
@@ -9,15 +9,22 @@ from . import _core
 
 to_dlpack = torch._C._to_dlpack
 
+# ROCm's devices go by the same name.
+HAS_CUDA = _core.has_cuda and torch.version.hip is None
+
 _HUGE_PAGE = 2 << 20
 
 _borrowed: dict[int, Tensor] = {}
 
 
-def _borrow(size: int) -> int:
-    block = torch.empty(size, dtype=torch.uint8, device="cpu")
+def _borrow(size: int, device: str) -> int:
+    block = torch.empty(size, dtype=torch.uint8, device=device)
     _borrowed[block.data_ptr()] = block
     return block.data_ptr()
+
+
+def _cuda_state() -> tuple[int, bool]:
+    return torch.cuda.current_stream().cuda_stream, torch.are_deterministic_algorithms_enabled()
 
 
 def _torch_symbol(name: str) -> int:
@@ -30,7 +37,7 @@ def fresh(output: Tensor | None) -> object:
     """The capsule of a newly allocated output, which is readied for its first writes."""
     if output is None:
         return None
-    if output.nbytes >= _HUGE_PAGE:
+    if output.nbytes >= _HUGE_PAGE and output.is_cpu:
         _core.advise_huge_pages(output.data_ptr(), output.nbytes)
     return to_dlpack(output)
 
@@ -40,4 +47,5 @@ _core.attach_torch(
     _torch_symbol("torch_get_num_threads"),
     _borrow,
     _borrowed.pop,
+    _cuda_state,
 )

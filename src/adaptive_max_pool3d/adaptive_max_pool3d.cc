@@ -1,6 +1,8 @@
 #include "voxops/adaptive_max_pool3d.h"
 
 #include "adaptive_max_pool3d/cpu.h"
+#include "adaptive_max_pool3d/cuda.h"
+#include "runtime/backend.h"
 #include "runtime/check.h"
 
 namespace voxops {
@@ -27,6 +29,7 @@ void adaptive_max_pool3d(const ConstView& input, const View& output, const View&
   if (input.empty()) {
     check.bad_value("input", "have D, H and W of at least 1", to_string(input.shape));
   }
+  VOXOPS_RETURN_IF_CUDA(context, max_pool::pool_on_cuda(input, output, indices, context));
   max_pool::pool_on_cpu(input, output, indices, context);
 }
 
@@ -37,6 +40,8 @@ void adaptive_max_pool3d_backward(const ConstView& grad_output, const ConstView&
   check.integer("indices", indices);
   check.shape("indices", indices, grad_output.shape);
   check.output("grad_input", grad_input, grad_output.dtype, grad_input.shape);
+  VOXOPS_RETURN_IF_CUDA(context,
+                        max_pool::gradient_on_cuda(grad_output, indices, grad_input, context));
   max_pool::gradient_on_cpu(grad_output, indices, grad_input, check, context);
 }
 

@@ -1,4 +1,4 @@
-// A running maximum with its index in each lane: the one place that knows about ties and NaN.
+// A running maximum with its index in each lane.
 #if defined(VOXOPS_ADAPTIVE_MAX_POOL3D_BEST_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_ADAPTIVE_MAX_POOL3D_BEST_INL_H
 #undef VOXOPS_ADAPTIVE_MAX_POOL3D_BEST_INL_H
@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "adaptive_max_pool3d/windows.h"
+#include "adaptive_max_pool3d/wins-inl.h"
 #include "runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,17 +36,11 @@ struct Best {
   }
 
   // `other` comes later in the window than anything seen so far.
-  HWY_INLINE void take_later(Best other) {
-    take(hn::Or(hn::Gt(other.value, value), hn::IsNaN(other.value)), other);
-  }
+  HWY_INLINE void take_later(Best other) { take(later_wins(other.value, value), other); }
 
   // `other` may come earlier or later.
   HWY_INLINE void merge(Best other) {
-    const auto earlier = hn::RebindMask(D(), hn::Lt(other.index, index));
-    const auto number_wins =
-        hn::Or(hn::Gt(other.value, value), hn::And(hn::Eq(other.value, value), earlier));
-    const auto nan_wins = hn::AndNot(hn::And(hn::IsNaN(value), earlier), hn::IsNaN(other.value));
-    take(hn::Or(number_wins, nan_wins), other);
+    take(wins(other.value, value, hn::RebindMask(D(), hn::Lt(other.index, index))), other);
   }
 
   // The best of all lanes.

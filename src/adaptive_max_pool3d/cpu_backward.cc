@@ -49,10 +49,11 @@ std::pair<int64_t, int64_t> extremes(const Index* indices, Range outputs) {
 template <class R, class Index>
 class Outputs {
  public:
-  Outputs(const ConstTable& grads, const ConstTable& indices, int64_t voxels, bool aliased, const Check& check,
-          const Context& context)
+  Outputs(const ConstTable& grads, const ConstTable& indices, int64_t voxels, bool aliased,
+          const Check& check, const Context& context)
       : per_plane_(indices.rows()),
-        grads_(grads, aliased, context), indices_(indices, aliased, context),
+        grads_(grads, aliased, context),
+        indices_(indices, aliased, context),
         chunks_{indices.elements(), kChunk},
         reach_(context, chunks_.count()) {
     Team(context, indices.elements()).for_each(chunks_.count(), [&](int64_t chunk, int /*member*/) {
@@ -109,7 +110,8 @@ class Outputs {
 };
 
 template <class T, class Index>
-void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const Table& grad_input, bool aliased, const Check& check, const Context& context) {
+void gradient_as(const ConstTable& grad_output, const ConstTable& indices, const Table& grad_input,
+                 bool aliased, const Check& check, const Context& context) {
   using R = Real<T>;
   const int64_t voxels = grad_input.rows();
   const Outputs<R, Index> outputs(grad_output, indices, voxels, aliased, check, context);

@@ -16,12 +16,13 @@ namespace nb = nanobind;
 
 // Constrains neither type nor order, so nanobind never substitutes a converted copy, to which
 // writes would be lost.
-using Array = nb::ndarray<nb::device::cpu>;
+using Array = nb::ndarray<>;
 
 View view(const Array& array);
 std::optional<View> view(const std::optional<Array>& array);
 
-Context torch_context();
+// For the device that `array` is on, which must be torch's current one.
+Context torch_context(const Array& array);
 
 // Adds a function that runs without the GIL.
 template <class Function>

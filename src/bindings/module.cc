@@ -47,6 +47,11 @@ std::optional<View> view(const std::optional<Array>& array) {
 NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_type_error);
   module.attr("version") = VOXOPS_VERSION;
+#ifdef VOXOPS_WITH_CUDA
+  module.attr("has_cuda") = true;
+#else
+  module.attr("has_cuda") = false;
+#endif
   module.def("available_isas", available_isas);
   module.def("active_isa", active_isa);
   module.def("force_isa", force_isa);

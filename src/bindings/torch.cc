@@ -1,8 +1,12 @@
-// A Context made of torch's threads and allocator, without compiling or linking against torch.
+// A Context made of torch's threads, streams and allocators, without compiling against torch.
+#include <nanobind/stl/pair.h>
+
 #include <bit>
 #include <memory_resource>
+#include <utility>
 
 #include "bindings/bind.h"
+#include "runtime/cuda/select_device.h"
 
 namespace voxops::bindings {
 namespace {
@@ -11,22 +15,25 @@ using GetThreads = int32_t (*)(uint32_t* count);
 
 ParallelFor torch_parallel_for = nullptr;
 GetThreads torch_get_num_threads = nullptr;
-nb::handle torch_borrow;     // (bytes) -> address
-nb::handle torch_give_back;  // (address)
+nb::handle torch_borrow;      // (bytes, device type) -> address
+nb::handle torch_give_back;   // (address)
+nb::handle torch_cuda_state;  // () -> (current stream, deterministic)
 
 class TorchMemory final : public std::pmr::memory_resource {
-  // For less, the trip through Python would be most of a small call's time.
-  static constexpr size_t kWorthAsking = size_t{1} << 18;
+ public:
+  TorchMemory(const char* device, size_t worth_asking) noexcept
+      : device_(device), worth_asking_(worth_asking) {}
 
+ private:
   // torch aligns to 64 bytes, which is the most that the core asks for.
   void* do_allocate(size_t bytes, size_t alignment) override {
-    if (bytes < kWorthAsking) return std::pmr::new_delete_resource()->allocate(bytes, alignment);
+    if (bytes < worth_asking_) return std::pmr::new_delete_resource()->allocate(bytes, alignment);
     const nb::gil_scoped_acquire gil;
-    return std::bit_cast<void*>(nb::cast<uintptr_t>(torch_borrow(bytes)));
+    return std::bit_cast<void*>(nb::cast<uintptr_t>(torch_borrow(bytes, device_)));
   }
 
   void do_deallocate(void* data, size_t bytes, size_t alignment) override {
-    if (bytes < kWorthAsking) {
+    if (bytes < worth_asking_) {
       return std::pmr::new_delete_resource()->deallocate(data, bytes, alignment);
     }
     const nb::gil_scoped_acquire gil;
@@ -35,25 +42,48 @@ class TorchMemory final : public std::pmr::memory_resource {
   }
 
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+
+  const char* device_;
+  size_t worth_asking_;
 };
 
-}  // namespace
-
-Context torch_context() {
-  static TorchMemory memory;
+Context cpu_context() {
+  // For less, the trip through Python would be most of a small call's time.
+  static TorchMemory memory("cpu", size_t{1} << 18);
   uint32_t threads = 1;
   torch_get_num_threads(&threads);
   return {static_cast<int>(threads), torch_parallel_for, &memory};
 }
 
+Context cuda_context([[maybe_unused]] int device) {
+  static TorchMemory memory("cuda", 0);
+#ifdef VOXOPS_WITH_CUDA
+  cuda::select_device(device);
+#endif
+  const nb::gil_scoped_acquire gil;
+  const auto [stream, deterministic] = nb::cast<std::pair<uintptr_t, bool>>(torch_cuda_state());
+  return {.scratch = &memory,
+          .cuda = Cuda{std::bit_cast<void*>(stream)},
+          .deterministic = deterministic};
+}
+
+}  // namespace
+
+Context torch_context(const Array& array) {
+  return array.device_type() == nb::device::cuda::value ? cuda_context(array.device_id())
+                                                        : cpu_context();
+}
+
 void bind_torch(nb::module_& module) {
-  module.def("attach_torch", [](uintptr_t parallel_for, uintptr_t get_num_threads,
-                                nb::callable borrow, nb::callable give_back) {
-    torch_parallel_for = std::bit_cast<ParallelFor>(parallel_for);
-    torch_get_num_threads = std::bit_cast<GetThreads>(get_num_threads);
-    torch_borrow = borrow.release();
-    torch_give_back = give_back.release();
-  });
+  module.def("attach_torch",
+             [](uintptr_t parallel_for, uintptr_t get_num_threads, nb::callable borrow,
+                nb::callable give_back, nb::callable cuda_state) {
+               torch_parallel_for = std::bit_cast<ParallelFor>(parallel_for);
+               torch_get_num_threads = std::bit_cast<GetThreads>(get_num_threads);
+               torch_borrow = borrow.release();
+               torch_give_back = give_back.release();
+               torch_cuda_state = cuda_state.release();
+             });
 }
 
 }  // namespace voxops::bindings

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/backend.h"
 #include "voxops/box.h"
 
 namespace voxops {
@@ -14,7 +15,7 @@ namespace voxops {
 // each operation rounded on its own.
 template <class R>
 struct Box {
-  Box(const std::array<R, 7>& box, BoxOrigin kind)
+  VOXOPS_SHARED Box(const std::array<R, 7>& box, BoxOrigin kind)
       : origin{box[0], box[1], box[2]},
         // In double, so that every maths library rounds to the same float.
         cos(static_cast<R>(std::cos(static_cast<double>(box[6])))),

@@ -13,7 +13,7 @@
 #include <limits>
 #include <span>
 
-#include "geometry/box.h"
+#include "geometry/inside-inl.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/simd-inl.h"
@@ -21,18 +21,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
-
-template <class D, class R>
-HWY_INLINE hn::Mask<D> inside(D d, const Box<R>& box, hn::Vec<D> x, hn::Vec<D> y, hn::Vec<D> z) {
-  const auto dx = x - hn::Set(d, box.origin[0]);
-  const auto dy = y - hn::Set(d, box.origin[1]);
-  const auto dz = z - hn::Set(d, box.origin[2]);
-  const auto along = dx * hn::Set(d, box.cos) + dy * hn::Set(d, box.sin);
-  const auto across = dy * hn::Set(d, box.cos) - dx * hn::Set(d, box.sin);
-  return hn::And(hn::And(hn::Lt(hn::Abs(along), hn::Set(d, box.half_length)),
-                         hn::Lt(hn::Abs(across), hn::Set(d, box.half_width))),
-                 hn::And(hn::Ge(dz, hn::Set(d, box.lowest)), hn::Le(dz, hn::Set(d, box.highest))));
-}
 
 template <class R>
 class PointRuns {

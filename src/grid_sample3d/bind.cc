@@ -10,7 +10,7 @@ void bind_grid_sample3d(nb::module_& module) {
          const Array& output) {
         grid_sample3d(view(input), view(grid),
                       {Interpolation{mode}, Padding{padding}, align_corners}, view(output),
-                      torch_context());
+                      torch_context(input));
       });
   def(module, "grid_sample3d_backward",
       [](const Array& grad_output, const Array& input, const Array& grid, uint8_t mode,
@@ -18,7 +18,7 @@ void bind_grid_sample3d(nb::module_& module) {
          const std::optional<Array>& grad_grid) {
         grid_sample3d_backward(view(grad_output), view(input), view(grid),
                                {Interpolation{mode}, Padding{padding}, align_corners},
-                               view(grad_input), view(grad_grid), torch_context());
+                               view(grad_input), view(grad_grid), torch_context(grad_output));
       });
 }
 

@@ -1,11 +1,9 @@
 // The CPU kernels. They take checked arguments, none of them empty.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <type_traits>
 
-#include "runtime/dtype.h"
+#include "grid_sample3d/geometry.h"
 #include "voxops/grid_sample3d.h"
 
 namespace voxops::grid_sample {
@@ -23,21 +21,6 @@ void input_gradient_on_cpu(const ConstView& grad_output, const ConstView& grid, 
 
 // Samples are located, and then used, this many at a time.
 inline constexpr int64_t kTile = 256;
-
-// One number for each of x, y and z.
-using Xyz = std::array<int64_t, 3>;
-
-inline Xyz spatial(const Dims& dims) { return {dims[4], dims[3], dims[2]}; }
-
-// Calls `visit.operator()<K>()`, where K is the number of taps on each axis.
-template <class Visit>
-void with_taps_per_axis(Interpolation interpolation, const Visit& visit) {
-  switch (interpolation) {
-    case Interpolation::kNearest: return visit.template operator()<1>();
-    case Interpolation::kLinear: return visit.template operator()<2>();
-    case Interpolation::kCubic: return visit.template operator()<4>();
-  }
-}
 
 // Channels are taken in blocks as wide as one of these, at most a cache line of float32.
 inline constexpr int64_t kMinBlock = 4;

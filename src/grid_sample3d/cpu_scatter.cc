@@ -79,7 +79,7 @@ void find_members(const ConstTable& grid, Sampling sampling, const Slabs& slabs,
     grid.read(batch, samples, {slabs.axis, slabs.axis + 1}, coordinates.matrix());
     grid.prefetch_after(batch, samples);
     pad_to_vector(coordinates[0], samples.size());
-    axis.template locate<false>(coordinates[0], samples.size(), taps);
+    locate<false>(axis, coordinates[0], samples.size(), taps);
     mark_members(taps, batch, samples, slabs, membership);
   });
 }

@@ -3,7 +3,10 @@
 #include <string>
 
 #include "grid_sample3d/cpu.h"
+#include "grid_sample3d/cuda.h"
+#include "runtime/backend.h"
 #include "runtime/check.h"
+#include "runtime/cuda/copy.h"
 #include "runtime/table.h"
 
 namespace voxops {
@@ -27,13 +30,38 @@ Dims check_inputs(const Check& check, const ConstView& input, const ConstView& g
   return {input.shape[0], input.shape[1], grid.shape[1], grid.shape[2], grid.shape[3]};
 }
 
+void clear(const Table& table, const Context& context) {
+  VOXOPS_RETURN_IF_CUDA(context, cuda::fill_zeros(table, context));
+  fill_zeros(table, context);
+}
+
+void input_gradient(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
+                    const View& grad_input, const Context& context) {
+  if (grad_output.empty() || grad_input.empty()) return clear({grad_input, 1}, context);
+  VOXOPS_RETURN_IF_CUDA(context, grid_sample::input_gradient_on_cuda(grad_output, grid, sampling,
+                                                                     grad_input, context));
+  grid_sample::input_gradient_on_cpu(grad_output, grid, sampling, grad_input, context);
+}
+
+void grid_gradient(const ConstView& grad_output, const ConstView& input, const ConstView& grid,
+                   Sampling sampling, const View& grad_grid, const Context& context) {
+  if (grad_output.empty() || input.empty() || sampling.interpolation == Interpolation::kNearest) {
+    return clear({grad_grid, 4}, context);
+  }
+  VOXOPS_RETURN_IF_CUDA(context, grid_sample::grid_gradient_on_cuda(grad_output, input, grid,
+                                                                    sampling, grad_grid, context));
+  grid_sample::grid_gradient_on_cpu(grad_output, input, grid, sampling, grad_grid, context);
+}
+
 }  // namespace
 
 void grid_sample3d(const ConstView& input, const ConstView& grid, Sampling sampling,
                    const View& output, const Context& context) {
   const Check check("grid_sample3d");
   check.output("output", output, input.dtype, check_inputs(check, input, grid));
-  if (output.empty() || input.empty()) return fill_zeros(Table(output, 1), context);
+  if (output.empty() || input.empty()) return clear({output, 1}, context);
+  VOXOPS_RETURN_IF_CUDA(context,
+                        grid_sample::sample_on_cuda(input, grid, sampling, output, context));
   grid_sample::sample_on_cpu(input, grid, sampling, output, context);
 }
 
@@ -47,21 +75,8 @@ void grid_sample3d_backward(const ConstView& grad_output, const ConstView& input
   if (grad_input) check.output("grad_input", *grad_input, input.dtype, input.shape);
   if (grad_grid) check.output("grad_grid", *grad_grid, grid.dtype, grid.shape);
 
-  const bool nothing_sampled = grad_output.empty() || input.empty();
-  if (grad_input) {
-    if (nothing_sampled) {
-      fill_zeros(Table(*grad_input, 1), context);
-    } else {
-      grid_sample::input_gradient_on_cpu(grad_output, grid, sampling, *grad_input, context);
-    }
-  }
-  if (grad_grid) {
-    if (nothing_sampled || sampling.interpolation == Interpolation::kNearest) {
-      fill_zeros(Table(*grad_grid, 4), context);
-    } else {
-      grid_sample::grid_gradient_on_cpu(grad_output, input, grid, sampling, *grad_grid, context);
-    }
-  }
+  if (grad_input) input_gradient(grad_output, grid, sampling, *grad_input, context);
+  if (grad_grid) grid_gradient(grad_output, input, grid, sampling, *grad_grid, context);
 }
 
 }  // namespace voxops

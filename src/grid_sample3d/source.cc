@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <limits>
 
 #include "runtime/table.h"
@@ -21,11 +20,7 @@ int64_t voxels_of(const ConstView& input) {
 }
 
 bool offsets_fit_int32(const ConstView& input) {
-  int64_t reach = 0;
-  for (int axis = 2; axis < 5; ++axis) {
-    reach += (input.shape[axis] - 1) * std::abs(input.strides[axis]);
-  }
-  return reach <= std::numeric_limits<int32_t>::max();
+  return reach_of(slice(slice(input, 0, {0, 1}), 1, {0, 1})) <= std::numeric_limits<int32_t>::max();
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "grid_sample3d/cpu.h"
+#include "runtime/dtype.h"
 #include "runtime/parallel.h"
 #include "runtime/range.h"
 #include "runtime/scratch.h"

@@ -1,4 +1,4 @@
-// From coordinates to taps: which voxels a sample reads on each axis, and with what weights.
+// The taps of a tile of samples.
 #if defined(VOXOPS_GRID_SAMPLE3D_TAPS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_GRID_SAMPLE3D_TAPS_INL_H
 #undef VOXOPS_GRID_SAMPLE3D_TAPS_INL_H
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "grid_sample3d/axis-inl.h"
 #include "grid_sample3d/cpu.h"
 #include "runtime/matrix.h"
 #include "runtime/range.h"
@@ -31,164 +32,40 @@ struct Columns : std::array<PerSample<R>, kCount> {
   Matrix matrix() { return {this, kDType<R>, 1, kTile}; }
 };
 
-// The index of a tap that reads as zero and takes no gradient.
-inline constexpr int32_t kDropped = -1;
-
-// Neighbouring taps that are not dropped are at most one voxel apart.
 template <class R, int K>
 struct AxisTaps {
   std::array<PerSample<int32_t>, K> index;
   std::array<PerSample<R>, K> weight;
-  std::array<PerSample<R>, K> slope;  // of the weight, with respect to the coordinate
+  std::array<PerSample<R>, K> slope;
 };
 
 template <class R, int K>
 using Taps = std::array<AxisTaps<R, K>, 3>;
 
-// One axis of the volume. Nothing here is fused, so that every instruction set picks the same
-// voxels.
-template <class R>
-class Axis {
- public:
-  Axis(int64_t size, Sampling sampling)
-      : last_(static_cast<int32_t>(size - 1)),
-        aligned_(sampling.align_corners),
-        scale_(static_cast<R>(aligned_ ? size - 1 : size) / 2),
-        shift_(aligned_ ? R{0} : R{0.5}),
-        padding_(sampling.padding) {}
-
-  // Fills whole vectors: `coordinates` is padded to match.
-  template <bool kSlopes, int K>
-  void locate(const PerSample<R>& coordinates, int64_t count, AxisTaps<R, K>& taps) const {
-    switch (padding_) {
-      case Padding::kZeros:
-        return locate<Padding::kZeros, kSlopes>(*this, coordinates, count, taps);
-      case Padding::kBorder:
-        return locate<Padding::kBorder, kSlopes>(*this, coordinates, count, taps);
-      case Padding::kReflection:
-        return locate<Padding::kReflection, kSlopes>(*this, coordinates, count, taps);
-    }
-  }
-
- private:
+// `axis` is a copy, so that the stores cannot alias it.
+template <Padding kPadding, bool kSlopes, class R, int K>
+void locate_padded(const Axis<R> axis, const PerSample<R>& coordinates, int64_t count,
+                   AxisTaps<R, K>& taps) {
   using D = hn::ScalableTag<R>;
-  using V = hn::Vec<D>;
-  using I = Int32s<D>;
-
-  struct Position {
-    V u;     // in voxels; always finite, and within a few of the volume
-    V rate;  // du / dg
-    hn::Mask<D> exists;
-  };
-
-  static HWY_INLINE V all(R value) { return hn::Set(D(), value); }
-
-  template <Padding kPadding, int K>
-  HWY_INLINE Position position_of(V g) const {
-    const V last = all(static_cast<R>(last_));
-    Position p{.u = {}, .rate = all(scale_), .exists = hn::IsFinite(g)};
-    if constexpr (kPadding == Padding::kBorder) p.exists = hn::Eq(g, g);
-    if constexpr (kPadding != Padding::kZeros) {
-      // Or an infinity times a scale of 0 is NaN.
-      g = hn::Clamp(g, all(R{-0x1p60}), all(R{0x1p60}));
-    }
-    p.u = hn::IfThenElseZero(p.exists, (g + all(1)) * all(scale_) - all(shift_));
-
-    if constexpr (kPadding == Padding::kReflection) {
-      const V span = all(std::max(2 * scale_, R{1}));
-      const V period = span + span;
-      const V signed_distance = p.u + all(shift_);
-      const V distance = hn::Abs(signed_distance);
-      const V phase = distance - hn::Floor(distance / period) * period;
-      const auto returning = hn::Ge(phase, span);
-      p.u = hn::IfThenElse(returning, period - phase, phase) - all(shift_);
-      p.rate = hn::IfThenElse(hn::Xor(returning, hn::Lt(signed_distance, all(0))), hn::Neg(p.rate),
-                              p.rate);
-    }
-    if constexpr (kPadding == Padding::kZeros || K == 4) {
-      p.u = hn::Clamp(p.u, all(-4), last + all(4));  // further out, nothing changes any more
-    } else {
-      p.rate = hn::IfThenElseZero(hn::And(hn::Gt(p.u, all(0)), hn::Lt(p.u, last)), p.rate);
-      p.u = hn::Clamp(p.u, all(0), last);
-    }
-    return p;
-  }
-
-  // Linear and nearest have had their position padded; cubic has each tap padded.
-  template <Padding kPadding, int K>
-  HWY_INLINE hn::Vec<I> pad(hn::Vec<I> index) const {
-    const auto zero = hn::Zero(I());
-    const auto last = hn::Set(I(), last_);
-    if constexpr (kPadding == Padding::kZeros || K == 2) {
-      return hn::Or(index, hn::BroadcastSignBit(hn::Or(index, last - index)));
-    } else if constexpr (kPadding == Padding::kReflection && K == 4) {
-      const auto gap = hn::Set(I(), aligned_ ? 0 : 1);  // unaligned, the edge voxel is repeated
-      index = hn::IfThenElse(hn::Lt(index, zero), zero - gap - index, index);
-      index = hn::IfThenElse(hn::Gt(index, last), last + gap - (index - last), index);
-    }
-    return hn::Clamp(index, zero, last);
-  }
-
-  // The weights of the taps around a position `t` past a whole number, and their derivatives.
-  template <int K>
-  static HWY_INLINE void basis(V t, std::array<V, K>& weight, std::array<V, K>& slope) {
-    const V s = all(1) - t;
-    if constexpr (K == 2) {
-      weight = {s, t};
-      slope = {all(-1), all(1)};
-    } else {
-      // Factored, so that the outer weights keep their precision as they near zero.
-      constexpr R kA = -0.75;
-      weight = {all(kA) * t * s * s, (all(kA + 2) * t - all(kA + 3)) * t * t + all(1),
-                (all(kA + 2) * s - all(kA + 3)) * s * s + all(1), all(kA) * s * t * t};
-      slope = {all(kA) * s * (s - t - t), (all(3 * (kA + 2)) * t - all(2 * (kA + 3))) * t,
-               (all(2 * (kA + 3)) - all(3 * (kA + 2)) * s) * s, all(kA) * t * (s + s - t)};
+  const D d;
+  for (int64_t s = 0; s < count; s += kLanes<D>) {
+    const auto lanes = axis.template taps_of<kPadding, K>(hn::Load(d, &coordinates[s]));
+    for (int k = 0; k < K; ++k) {
+      hn::Store(lanes.index[k], Int32s<D>(), &taps.index[k][s]);
+      if constexpr (K > 1) hn::Store(lanes.weight[k], d, &taps.weight[k][s]);
+      if constexpr (kSlopes) hn::Store(lanes.slope[k], d, &taps.slope[k][s]);
     }
   }
+}
 
-  static HWY_INLINE hn::Vec<I> to_index(V whole) {
-    if constexpr (sizeof(R) == 4) {
-      return hn::ConvertInRangeTo(I(), whole);
-    } else {
-      return hn::DemoteInRangeTo(I(), whole);
-    }
-  }
-
-  // `axis` is a copy, so that the stores cannot alias it.
-  template <Padding kPadding, bool kSlopes, int K>
-  static void locate(Axis axis, const PerSample<R>& coordinates, int64_t count,
-                     AxisTaps<R, K>& taps) {
-    const D d;
-    for (int64_t s = 0; s < count; s += kLanes<D>) {
-      const Position p = axis.position_of<kPadding, K>(hn::Load(d, &coordinates[s]));
-      const V whole = K == 1 ? hn::Round(p.u) : hn::Floor(p.u);
-      const auto nowhere = to_index(hn::IfThenZeroElse(p.exists, all(kDropped)));
-      auto first = to_index(whole);
-      if constexpr (kPadding != Padding::kZeros && K == 2) {
-        first = hn::Min(first, hn::Set(I(), axis.last_));  // past 2^24, a float may round it up
-      }
-      for (int k = 0; k < K; ++k) {
-        const auto index = first + hn::Set(I(), K == 4 ? k - 1 : k);
-        hn::Store(hn::Or(axis.pad<kPadding, K>(index), nowhere), I(), &taps.index[k][s]);
-      }
-      if constexpr (K > 1) {
-        std::array<V, K> weight;
-        std::array<V, K> slope;
-        basis<K>(p.u - whole, weight, slope);
-        for (int k = 0; k < K; ++k) {
-          hn::Store(weight[k], d, &taps.weight[k][s]);
-          if constexpr (kSlopes) hn::Store(slope[k] * p.rate, d, &taps.slope[k][s]);
-        }
-      }
-    }
-  }
-
-  int32_t last_;
-  bool aligned_;
-  R scale_;
-  R shift_;
-  Padding padding_;
-};
+// Fills whole vectors: `coordinates` is padded to match.
+template <bool kSlopes, class R, int K>
+void locate(const Axis<R>& axis, const PerSample<R>& coordinates, int64_t count,
+            AxisTaps<R, K>& taps) {
+  axis.with_padding([&]<Padding kPadding>() {
+    locate_padded<kPadding, kSlopes>(axis, coordinates, count, taps);
+  });
+}
 
 // Zeros from `count` to the end of its vector.
 template <class R>
@@ -201,7 +78,7 @@ void locate(Columns<R, 3>& coordinates, int64_t count, const Xyz& size, Sampling
             Taps<R, K>& taps) {
   for (int axis = 0; axis < 3; ++axis) {
     pad_to_vector(coordinates[axis], count);
-    Axis<R>(size[axis], sampling).template locate<kSlopes>(coordinates[axis], count, taps[axis]);
+    locate<kSlopes>(Axis<R>(size[axis], sampling), coordinates[axis], count, taps[axis]);
   }
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "roipoint_pool3d/cpu.h"
+#include "roipoint_pool3d/cuda.h"
+#include "runtime/backend.h"
 #include "runtime/check.h"
 
 namespace voxops {
@@ -25,6 +27,8 @@ void roipoint_pool3d(const ConstView& points, const ConstView& features, const C
   check.contiguous_output("counts", counts, DType::kInt64, {batches, box_count});
   check.contiguous_output("pooled", pooled, features.dtype,
                           {batches, box_count, slots, 3 + features.shape[2]});
+  VOXOPS_RETURN_IF_CUDA(context, roipoint::pool_on_cuda(points, features, boxes, origin, pooled,
+                                                        counts, indices, context));
   if (pooled.empty()) {
     std::fill_n(static_cast<int64_t*>(counts.data), batches * box_count, 0);
   } else {
@@ -54,6 +58,8 @@ void roipoint_pool3d_backward(const ConstView& grad_pooled, const ConstView& ind
     check.output("grad_features", *grad_features, grad_pooled.dtype,
                  {shape[0], points, shape[3] - 3});
   }
+  VOXOPS_RETURN_IF_CUDA(context, roipoint::gradient_on_cuda(grad_pooled, indices, points,
+                                                            grad_points, grad_features, context));
   roipoint::gradient_on_cpu(grad_pooled, indices, points, grad_points, grad_features, check,
                             context);
 }

@@ -1,7 +1,12 @@
 // From a run-time DType to a C++ type and back.
 #pragma once
 
+#ifdef __CUDACC__
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#else
 #include <hwy/base.h>
+#endif
 
 #include <cstddef>
 #include <cstdint>
@@ -11,8 +16,17 @@
 
 namespace voxops {
 
+#ifdef __CUDACC__
+using Float16 = __half;
+using BFloat16 = __nv_bfloat16;
+#else
 using Float16 = hwy::float16_t;
 using BFloat16 = hwy::bfloat16_t;
+#endif
+
+// Half types move as integers, on which every shuffle is defined.
+template <class T>
+using Raw = std::conditional_t<sizeof(T) == 2, uint16_t, T>;
 
 // The type that arithmetic on T is done in.
 template <class T>

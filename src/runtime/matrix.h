@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/dtype.h"
 #include "voxops/view.h"
@@ -20,7 +21,11 @@ struct BasicMatrix {
             column_stride};
   }
   BasicMatrix transposed() const { return {data, dtype, column_stride, row_stride}; }
-  operator BasicMatrix<const void>() const { return {data, dtype, row_stride, column_stride}; }
+  template <class Const>
+    requires std::is_const_v<Const>
+  operator BasicMatrix<Const>() const {
+    return {data, dtype, row_stride, column_stride};
+  }
 };
 
 using Matrix = BasicMatrix<void>;

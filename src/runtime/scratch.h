@@ -6,6 +6,7 @@
 #include <memory>
 #include <memory_resource>
 #include <new>
+#include <stdexcept>
 
 #include "runtime/cache.h"
 #include "runtime/pages.h"
@@ -28,9 +29,12 @@ class Scratch {
       throw std::bad_array_new_length();
     }
     if (bytes == 0) return;
+    if (context.cuda && context.scratch == std::pmr::new_delete_resource()) {
+      throw std::invalid_argument("voxops: a CUDA context's scratch must give device memory");
+    }
     data_ = {static_cast<T*>(context.scratch->allocate(bytes, kCacheLine)),
              {context.scratch, bytes}};
-    advise_huge_pages(data_.get(), bytes);
+    if (!context.cuda) advise_huge_pages(data_.get(), bytes);
   }
 
   T* data() const { return data_.get(); }

@@ -24,10 +24,6 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class D>
 inline constexpr int64_t kLanes = hn::MaxLanes(D());
 
-// Half types move as integers, on which every shuffle is defined.
-template <class T>
-using Raw = std::conditional_t<sizeof(T) == 2, uint16_t, T>;
-
 // The lanes of D as they lie in an array of T. An array of uint16_t stands for either half type
 // when its bits need only be moved: they ride unchanged in the low half of each lane.
 template <class T, class D>

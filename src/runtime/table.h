@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <span>
+#include <utility>
 
 #include "runtime/cache.h"
 #include "runtime/dtype.h"
@@ -38,17 +40,17 @@ class BasicTable {
     streamed_ = whole.streamed_;
   }
 
-  Void* data() const { return data_; }
-  DType dtype() const { return dtype_; }
-  int64_t batches() const { return batch_.size; }
-  int64_t rows() const { return rows_; }
-  int64_t columns() const { return columns_.size; }
+  constexpr Void* data() const { return data_; }
+  constexpr DType dtype() const { return dtype_; }
+  constexpr int64_t batches() const { return batch_.size; }
+  constexpr int64_t rows() const { return rows_; }
+  constexpr int64_t columns() const { return columns_.size; }
   int64_t elements() const { return batches() * rows() * columns(); }
   int64_t bytes() const { return elements() * size_of(dtype_); }
 
-  int64_t batch_stride() const { return batch_.stride; }
-  int64_t row_stride() const { return row_axes_[0].stride; }
-  int64_t column_stride() const { return columns_.stride; }
+  constexpr int64_t batch_stride() const { return batch_.stride; }
+  constexpr int64_t row_stride() const { return row_axes_[0].stride; }
+  constexpr int64_t column_stride() const { return columns_.stride; }
 
   // Whether all of a batch element's rows are one stride apart.
   bool is_matrix() const { return row_rank_ == 1; }
@@ -60,6 +62,20 @@ class BasicTable {
   bool is_interleaved() const {
     return is_matrix() && (rows() == 1 || row_stride() == columns()) &&
            (columns() == 1 || column_stride() == 1);
+  }
+
+  // With the rows of all batch elements end to end.
+  BasicTable as_one_batch() const {
+    BasicTable table = *this;
+    table.add_row_axis(std::exchange(table.batch_, {1, 0}));
+    return table;
+  }
+
+  // With every element a row: batch by batch, and column by column.
+  BasicTable as_one_column() const {
+    BasicTable table = *this;
+    table.add_row_axis(std::exchange(table.columns_, {1, 0}));
+    return table.as_one_batch();
   }
 
   // The rows from `row` on, for as long as they stay one stride apart.
@@ -104,7 +120,7 @@ class BasicTable {
   }
 
   // In elements, from the batch element's first row.
-  int64_t offset_of(int64_t row) const {
+  constexpr int64_t offset_of(int64_t row) const {
     int64_t offset = 0;
     for (int axis = 0; axis + 1 < row_rank_; ++axis) {
       offset += row % row_axes_[axis].size * row_axes_[axis].stride;
@@ -151,6 +167,15 @@ BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
   view.data = advance(view.data, view.dtype, range.begin * view.strides[axis]);
   view.shape[axis] = range.size();
   return view;
+}
+
+// How many elements apart the two furthest of a view are.
+inline int64_t reach_of(const ConstView& view) {
+  int64_t reach = 0;
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
+  }
+  return reach;
 }
 
 inline constexpr int64_t kMaxGatheredRows = 256;

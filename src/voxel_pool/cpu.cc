@@ -8,6 +8,7 @@
 #include "runtime/row_sums.h"
 #include "runtime/rows.h"
 #include "runtime/stream.h"
+#include "voxel_pool/cell.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxel_pool/cpu.cc"
@@ -24,16 +25,10 @@ template <class Index, bool kTriples>
 void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid,
                    int64_t* __restrict cells) {
   if (kTriples) coords = {coords.data, coords.dtype, 3, 1};
-  const uint64_t layer = grid.keep_z ? grid.y * grid.x : 0;
   const auto* xyz = static_cast<const Index*>(coords.data);
   for (int64_t i = 0; i < count; ++i) {
-    // Unsigned, a negative coordinate is too large, and a wild one wraps harmlessly.
-    const auto x = static_cast<uint64_t>(xyz[i * coords.row_stride]);
-    const auto y = static_cast<uint64_t>(xyz[i * coords.row_stride + coords.column_stride]);
-    const auto z = static_cast<uint64_t>(xyz[i * coords.row_stride + 2 * coords.column_stride]);
-    const bool inside = (x < static_cast<uint64_t>(grid.x)) & (y < static_cast<uint64_t>(grid.y)) &
-                        (z < static_cast<uint64_t>(grid.z));
-    cells[i] = inside ? static_cast<int64_t>(z * layer + y * grid.x + x) : kNoCell;
+    const Index* x = xyz + i * coords.row_stride;
+    cells[i] = voxels::cell_of(grid, x[0], x[coords.column_stride], x[2 * coords.column_stride]);
   }
 }
 

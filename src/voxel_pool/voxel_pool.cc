@@ -2,9 +2,11 @@
 
 #include <string>
 
+#include "runtime/backend.h"
 #include "runtime/check.h"
 #include "runtime/table.h"
 #include "voxel_pool/cpu.h"
+#include "voxel_pool/cuda.h"
 
 namespace voxops {
 namespace {
@@ -44,6 +46,8 @@ void voxel_pool(const ConstView& coords, const ConstView& features, const VoxelG
   const Check check("voxel_pool");
   check.output("output", output, features.dtype,
                check_points(check, coords, "features", features, grid));
+  VOXOPS_RETURN_IF_CUDA(
+      context, voxels::pool_on_cuda(points_of(coords), features, grid, {output, 1}, context));
   if (output.empty()) return;
   if (features.empty()) return fill_zeros(Table(output, 1), context);
   voxels::pool_on_cpu(points_of(coords), points_of(features), grid, Table(output, 1), context);
@@ -55,6 +59,8 @@ void voxel_pool_backward(const ConstView& grad_output, const ConstView& coords,
   check.shape("grad_output", grad_output,
               check_points(check, coords, "grad_features", grad_features, grid));
   check.contiguous_output("grad_features", grad_features, grad_output.dtype, grad_features.shape);
+  VOXOPS_RETURN_IF_CUDA(context, voxels::gradient_on_cuda(grad_output, points_of(coords), grid,
+                                                          grad_features, context));
   if (grad_features.empty()) return;
   if (grad_output.empty()) return fill_zeros(points_of(grad_features), context);
   voxels::gradient_on_cpu(ConstTable(grad_output, 1), points_of(coords), grid,

@@ -13,3 +13,7 @@ add_executable(voxops_tests ${test_sources})
 target_link_libraries(voxops_tests PRIVATE voxops voxops_internal GTest::gtest_main)
 target_compile_options(voxops_tests PRIVATE -O1)  # quicker to build; the kernels keep their flags
 add_test(NAME core COMMAND voxops_tests)
+
+if(LINUX AND NOT VOXOPS_SANITIZE)
+  add_subdirectory(cuda_on_host)
+endif()

@@ -65,16 +65,27 @@ void check_pooling(DType dtype, const Dims& shape, const Dims& pooled, const Con
 
 TEST_P(AdaptiveMaxPool3d, MatchesAWalkThroughEachWindow) {
   for (const int64_t channels : kChannelCounts) {
-    check_pooling(dtype(), {2, channels, 3, 4, 5}, {2, channels, 2, 5, 3}, {});
+    check_pooling(dtype(), {2, channels, 3, 4, 5}, {2, channels, 2, 5, 3}, context);
   }
   for (const int64_t width : {1, 15, 16, 17, 70, 150}) {
-    check_pooling(dtype(), {1, 2, 3, 5, width}, {1, 2, 2, 2, 7}, {});
-    check_pooling(dtype(), {1, 2, 3, 5, width}, {1, 2, 2, 1, 1}, {});
+    check_pooling(dtype(), {1, 2, 3, 5, width}, {1, 2, 2, 2, 7}, context);
+    check_pooling(dtype(), {1, 2, 3, 5, width}, {1, 2, 2, 1, 1}, context);
   }
 }
 
 TEST_P(AdaptiveMaxPool3d, MatchesOnSeveralThreads) {
-  check_pooling(dtype(), {1, 5, 20, 30, 40}, {1, 5, 9, 14, 19}, threads(7));
+  check_pooling(dtype(), {1, 5, 20, 30, 40}, {1, 5, 9, 14, 19}, on_threads(7));
+}
+
+TEST_P(AdaptiveMaxPool3d, CudaPassesOverAnIndexOutOfRange) {
+  if (!context.cuda) GTEST_SKIP() << "the CPU raises instead";
+  const auto grad = Array::uniform(dtype(), {1, 1, 1, 1, 4}, 1, 2);
+  const Array grad_input(dtype(), {1, 1, 1, 1, 2});
+  Array indices(DType::kInt64, grad.shape());
+  const std::array<double, 4> wild{2, -1, 1, 1e12};
+  for (int64_t i = 0; i < 4; ++i) indices.set(i, wild[i]);
+  adaptive_max_pool3d_backward(grad, indices, grad_input, context);
+  EXPECT_EQ(grad_input.values(), (std::vector{0.0, grad[2]}));
 }
 
 TEST(AdaptiveMaxPool3dErrors, AnIndexOutOfRangeLeavesTheGradientUntouched) {

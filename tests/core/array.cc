@@ -137,14 +137,14 @@ void expect_same(const Array& actual, const Array& expected) {
   }
 }
 
-void expect_close(const Array& actual, const std::vector<double>& expected) {
+void expect_close(const Array& actual, const std::vector<double>& expected, int roundings) {
   ASSERT_EQ(actual.size(), std::ssize(expected));
-  double largest = 0;
+  double largest = 1;  // the size of the terms, which may all cancel
   for (const double value : expected) largest = std::max(largest, std::abs(value));
   const DType dtype = ConstView(actual).dtype;
   const double noise = largest * (dtype == DType::kFloat64 ? 1e-13 : 1e-5);
   for (int64_t i = 0; i < actual.size(); ++i) {
-    ASSERT_NEAR(actual[i], expected[i], half_ulp(dtype) * std::abs(expected[i]) + noise)
+    ASSERT_NEAR(actual[i], expected[i], roundings * half_ulp(dtype) * std::abs(expected[i]) + noise)
         << "at element " << i;
   }
 }

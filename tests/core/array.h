@@ -53,7 +53,8 @@ class Array {
 // Equal, or both NaN.
 void expect_same(const Array& actual, const Array& expected);
 
-// Within a rounding of `actual`'s type, and some float32 noise relative to the largest value.
-void expect_close(const Array& actual, const std::vector<double>& expected);
+// Within so many roundings of `actual`'s type, and some float32 noise relative to the largest
+// value.
+void expect_close(const Array& actual, const std::vector<double>& expected, int roundings = 1);
 
 }  // namespace voxops::test

@@ -1,4 +1,4 @@
-// Runs a test once for each instruction set of this machine and each float type.
+// Runs a test once for each back end and each float type.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "array.h"
-#include "runtime/isa.h"
+#include "backends.h"
 #include "voxops/context.h"
 
 namespace voxops::test {
@@ -20,25 +20,31 @@ inline constexpr std::array kLayouts{Layout::kContiguous, Layout::kChannelsLast,
 // Around every vector and block width.
 inline constexpr std::array<int64_t, 7> kChannelCounts{1, 3, 4, 7, 16, 21, 67};
 
-inline Context threads(int count) { return {.threads = count}; }
-
 class KernelTest : public testing::TestWithParam<std::tuple<std::string_view, DType>> {
  public:
   static auto everywhere() {
     return testing::Combine(
-        testing::ValuesIn(available_isas()),
+        testing::ValuesIn(backends()),
         testing::Values(DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64));
   }
 
   static std::string name(const testing::TestParamInfo<ParamType>& info) {
     constexpr std::array kNames{"_float16", "_bfloat16", "_float32", "_float64"};
-    const auto [isa, dtype] = info.param;
-    return std::string(isa) + kNames.at(static_cast<size_t>(dtype));
+    const auto [backend, dtype] = info.param;
+    return std::string(backend) + kNames.at(static_cast<size_t>(dtype));
   }
 
  protected:
-  void SetUp() override { force_isa(std::get<0>(GetParam())); }
+  void SetUp() override { context = select_backend(std::get<0>(GetParam())); }
   static DType dtype() { return std::get<1>(GetParam()); }
+
+  Context on_threads(int count) const {
+    Context other = context;
+    other.threads = count;
+    return other;
+  }
+
+  Context context;
 };
 
 template <class Error, class Call>

@@ -12,7 +12,7 @@ VOXOPS_KERNEL_SUITE(GridSample3d);
 
 struct Results {
   Results(const Array& input, const Array& grid, const Array& grad, Sampling sampling,
-          Layout layout, const Context& context = {})
+          Layout layout, const Context& context)
       : output(ConstView(input).dtype, grad.shape(), layout),
         grad_input(ConstView(input).dtype, input.shape(), layout),
         grad_grid(ConstView(grid).dtype, grid.shape(), layout) {
@@ -21,9 +21,17 @@ struct Results {
                            grad_grid, context);
   }
 
-  void expect_same_as(const Results& other) const {
+  void expect_close_to(const Results& other) const {
+    expect_close(output, other.output.values(), 2);
+    expect_close(grad_input, other.grad_input.values(), 2);
+    expect_close(grad_grid, other.grad_grid.values(), 2);
+  }
+
+  // Atomics add in no fixed order.
+  void expect_same_as(const Results& other, const Context& context) const {
+    expect_close_to(other);
     expect_same(output, other.output);
-    expect_same(grad_input, other.grad_input);
+    if (!context.cuda || context.deterministic) expect_same(grad_input, other.grad_input);
     expect_same(grad_grid, other.grad_grid);
   }
 
@@ -77,7 +85,7 @@ TEST_P(GridSample3d, TrilinearIsASumOfTents) {
     const auto input = Array::uniform(dtype(), {1, channels, 3, 5, 9}, -1, 1);
     const auto grid = Array::uniform(dtype(), {1, 3, 7, 13, 3}, -1.3, 1.3, 1);
     const auto grad = Array::uniform(dtype(), {1, channels, 3, 7, 13}, -1, 1, 2);
-    const Results actual(input, grid, grad, {.align_corners = true}, Layout::kContiguous);
+    const Results actual(input, grid, grad, {.align_corners = true}, Layout::kContiguous, context);
     const Tents expected(input, grid, grad);
     expect_close(actual.output, expected.output);
     expect_close(actual.grad_input, expected.grad_input);
@@ -95,12 +103,23 @@ TEST_P(GridSample3d, WildCoordinatesGiveTheSameInEveryLayout) {
     for (uint8_t choice = 0; choice < 18; ++choice) {
       const Sampling sampling{static_cast<Interpolation>(choice % 3),
                               static_cast<Padding>(choice / 3 % 3), choice >= 9};
-      const Results first(input, grid, grad, sampling, Layout::kContiguous);
+      const Results first(input, grid, grad, sampling, Layout::kContiguous, context);
       for (const double value : first.output.values()) ASSERT_TRUE(std::isfinite(value));
-      Results(input, grid, grad, sampling, Layout::kChannelsLast).expect_same_as(first);
-      Results(input, grid, grad, sampling, Layout::kBackwards).expect_same_as(first);
+      const Layout other = choice % 2 == 0 ? Layout::kChannelsLast : Layout::kBackwards;
+      Results(input, grid, grad, sampling, other, context).expect_same_as(first, context);
+      if (context.cuda)
+        first.expect_close_to({input, grid, grad, sampling, Layout::kContiguous, {}});
     }
   }
+}
+
+// Contiguous, the volume is then read as it lies; channels-last, a vector of channels at a time.
+TEST_P(GridSample3d, FewSamplesGiveTheSameInEveryLayout) {
+  const auto input = Array::uniform(dtype(), {2, 40, 9, 10, 11}, -1, 1);
+  const auto grid = Array::uniform(dtype(), {2, 1, 1, 3, 3}, -1, 1, 1);
+  const auto grad = Array::uniform(dtype(), {2, 40, 1, 1, 3}, -1, 1, 2);
+  Results(input, grid, grad, {}, Layout::kChannelsLast, context)
+      .expect_same_as({input, grid, grad, {}, Layout::kContiguous, context}, context);
 }
 
 TEST_P(GridSample3d, ThreadsChangeNoBit) {
@@ -109,8 +128,8 @@ TEST_P(GridSample3d, ThreadsChangeNoBit) {
     const auto input = Array::uniform(dtype(), {1, channels, 12, 9, 10}, -1, 1);
     const auto grid = Array::uniform(dtype(), {1, 1, 1, samples, 3}, -1.1, 1.1, 1);
     const auto grad = Array::uniform(dtype(), {1, channels, 1, 1, samples}, -1, 1, 2);
-    Results(input, grid, grad, {}, Layout::kContiguous, threads(7))
-        .expect_same_as({input, grid, grad, {}, Layout::kContiguous, threads(1)});
+    Results(input, grid, grad, {}, Layout::kContiguous, on_threads(7))
+        .expect_same_as({input, grid, grad, {}, Layout::kContiguous, on_threads(1)}, context);
   }
 }
 

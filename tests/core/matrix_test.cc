@@ -63,7 +63,7 @@ class HalfTypes : public KernelTest {
 };
 
 INSTANTIATE_TEST_SUITE_P(, HalfTypes,
-                         testing::Combine(testing::ValuesIn(available_isas()),
+                         testing::Combine(testing::ValuesIn(backends()),
                                           testing::Values(DType::kFloat16, DType::kBFloat16)),
                          KernelTest::name);
 

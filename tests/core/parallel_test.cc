@@ -11,6 +11,8 @@ namespace {
 
 constexpr int64_t kMuchWork = int64_t{1} << 40;
 
+Context threads(int count) { return {.threads = count}; }
+
 TEST(Team, RunsEachTaskOnceAndEachMemberOnOneThreadAtATime) {
   for (const int count : {1, 2, 64}) {
     for (const int64_t tasks : {0, 1, 5, 1000}) {

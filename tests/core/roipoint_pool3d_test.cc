@@ -71,12 +71,12 @@ void check_pooling(DType dtype, int64_t count, int64_t channels, int64_t slots,
 }
 
 TEST_P(RoiPointPool3d, MatchesBruteForce) {
-  for (const int64_t channels : kChannelCounts) check_pooling(dtype(), 200, channels, 9, {});
-  for (const int64_t count : {1, 64, 1025}) check_pooling(dtype(), count, 0, 30, {});
+  for (const int64_t channels : kChannelCounts) check_pooling(dtype(), 200, channels, 9, context);
+  for (const int64_t count : {1, 64, 1025}) check_pooling(dtype(), count, 0, 30, context);
 }
 
 TEST_P(RoiPointPool3d, MatchesOnSeveralThreads) {
-  check_pooling(dtype(), 5000, 8, 300, threads(7));
+  check_pooling(dtype(), 5000, 8, 300, on_threads(7));
 }
 
 TEST(RoiPointPool3dErrors, LeaveTheOutputsUntouched) {

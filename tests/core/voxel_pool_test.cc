@@ -45,13 +45,13 @@ void check_pooling(DType dtype, int64_t points, int64_t channels, const VoxelGri
 
 TEST_P(VoxelPool, MatchesAPlainLoop) {
   for (const int64_t channels : kChannelCounts) {
-    check_pooling(dtype(), 150, channels, {6, 4, 5, false}, {});
-    check_pooling(dtype(), 150, channels, {3, 5, 6, true}, {});
+    check_pooling(dtype(), 150, channels, {6, 4, 5, false}, context);
+    check_pooling(dtype(), 150, channels, {3, 5, 6, true}, context);
   }
 }
 
 TEST_P(VoxelPool, MatchesOnSeveralThreads) {
-  check_pooling(dtype(), 4000, 13, {6, 7, 5, true}, threads(7));
+  check_pooling(dtype(), 4000, 13, {6, 7, 5, true}, on_threads(7));
 }
 
 TEST(VoxelPoolErrors, LeaveTheOutputUntouched) {

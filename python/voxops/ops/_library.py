@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._checks import HALF_TYPES
+from .._checks import HALF_TYPES, Check
+from .._runtime import HAS_CUDA
 from ._dispatch import Kernel, calls_only_cpu_kernel, exporting_to_onnx
 from ._portable import with_cpu_fallback
 from ._transforms import as_function, fold_into_batch, transforms_are_active
@@ -26,7 +27,7 @@ def define(
     schema: str,
     *,
     allocate: Kernel,
-    cpu: Kernel,
+    native: Kernel,
     portable: Kernel,
     onnx: Kernel | None = None,
     save: Callable[..., None] | None = None,
@@ -40,7 +41,7 @@ def define(
 
     Args:
         allocate: Checks the arguments and returns empty outputs. This is also the fake kernel.
-        cpu: Calls `allocate`, then has the core fill the outputs.
+        native: Calls `allocate`, then has the core fill the outputs, on the CPU or CUDA.
         portable: The results in stock PyTorch, for devices with no kernel.
         onnx: The same, in what has a standard ONNX form.
         save: What `backward` needs, as the `setup_context` of a `torch.autograd.Function`.
@@ -50,7 +51,9 @@ def define(
     op = getattr(torch.ops.voxops, name).default
     tensor_count = sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
 
-    _library.impl(name, cpu, "CPU")
+    _library.impl(name, native, "CPU")
+    if HAS_CUDA:
+        _library.impl(name, _on_own_device(op, native, tensor_count), "CUDA")
     torch.library.register_fake(op, allocate, lib=_library)
     if autocast_to_float32:
         for key in autocast_keys:
@@ -60,7 +63,7 @@ def define(
         return op  # type: ignore[no-any-return]
 
     _library.impl(
-        name, with_cpu_fallback(name, allocate, portable, cpu), "CompositeExplicitAutograd"
+        name, with_cpu_fallback(name, allocate, portable, native), "CompositeExplicitAutograd"
     )
     torch.library.register_autograd(op, backward, setup_context=save, lib=_library)
     torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
@@ -71,13 +74,25 @@ def define(
             if transforms_are_active():
                 return function.apply(*args)
             if calls_only_cpu_kernel(args[:tensor_count]):
-                return cpu(*args)
+                return native(*args)
         if onnx is not None and exporting_to_onnx():
             allocate(*args)
             return onnx(*args)
         return op(*args)
 
     return call
+
+
+def _on_own_device(op: Any, native: Kernel, tensor_count: int) -> Kernel:
+    check = Check(op._opname)
+    names = [argument.name for argument in op._schema.arguments[:tensor_count]]
+
+    def kernel(*args: Any) -> Any:
+        check.tensors(**dict(zip(names, args, strict=False)))
+        with torch.cuda.device(args[0].device):
+            return native(*args)
+
+    return kernel
 
 
 def _widening(op: Kernel, places: tuple[int, ...], key: str) -> Kernel:

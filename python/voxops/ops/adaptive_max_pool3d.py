@@ -108,7 +108,7 @@ def _allocate(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor
     return output, torch.empty_like(output, dtype=torch.int64)
 
 
-def _cpu(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
+def _native(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
     output, indices = _allocate(input, output_size)
     _core.adaptive_max_pool3d(
         to_dlpack(_batched(input)), fresh(_batched(output)), fresh(_batched(indices))
@@ -129,7 +129,7 @@ def _differentiate(ctx: Any, grad_output: Tensor, _: object) -> tuple[Tensor, No
 _forward = define(
     "adaptive_max_pool3d(Tensor input, SymInt[3] output_size) -> (Tensor, Tensor)",
     allocate=_allocate,
-    cpu=_cpu,
+    native=_native,
     portable=partial(reference.adaptive_max_pool3d, return_indices=True),
     save=_save,
     backward=_differentiate,
@@ -154,7 +154,7 @@ def _allocate_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> T
     return input.new_empty(input.shape)
 
 
-def _gradient_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+def _native_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
     grad_input = _allocate_gradient(grad_output, input, indices)
     _core.adaptive_max_pool3d_backward(
         to_dlpack(_batched(grad_output)), to_dlpack(_batched(indices)), fresh(_batched(grad_input))
@@ -176,7 +176,7 @@ def _portable_gradient_into(
     out.copy_(_backward(grad_output, input, indices))
 
 
-def _gradient_into_on_cpu(grad_output: Tensor, input: Tensor, indices: Tensor, out: Tensor) -> None:
+def _native_gradient_into(grad_output: Tensor, input: Tensor, indices: Tensor, out: Tensor) -> None:
     _check_gradient(grad_output, input, indices)
     _core.adaptive_max_pool3d_backward(
         *(to_dlpack(_batched(t)) for t in (grad_output, indices, out))
@@ -196,7 +196,7 @@ def _differentiate_gradient(ctx: Any, outer: Tensor) -> tuple[Tensor, None, None
 _backward = define(
     "adaptive_max_pool3d_backward(Tensor grad_output, Tensor input, Tensor indices) -> Tensor",
     allocate=_allocate_gradient,
-    cpu=_gradient_on_cpu,
+    native=_native_gradient,
     portable=_portable_gradient,
     save=_save_gradient,
     backward=_differentiate_gradient,
@@ -206,6 +206,6 @@ _backward_into = define(
     "adaptive_max_pool3d_backward_into(Tensor grad_output, Tensor input, Tensor indices,"
     " Tensor(a!) out) -> ()",
     allocate=_check_gradient,
-    cpu=_gradient_into_on_cpu,
+    native=_native_gradient_into,
     portable=_portable_gradient_into,
 )

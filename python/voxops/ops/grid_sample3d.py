@@ -71,7 +71,7 @@ def _allocate(input: Tensor, grid: Tensor, *_: object) -> Tensor:
     return input.new_empty(*_check_inputs(_check, input, grid))
 
 
-def _cpu(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:
+def _native(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: bool) -> Tensor:
     output = _allocate(input, grid)
     _core.grid_sample3d(
         to_dlpack(input), to_dlpack(grid), _MODES[mode], _PADDINGS[padding], aligned, fresh(output)
@@ -103,7 +103,7 @@ _forward = define(
     "grid_sample3d(Tensor input, Tensor grid, str mode, str padding_mode, bool align_corners)"
     " -> Tensor",
     allocate=_allocate,
-    cpu=_cpu,
+    native=_native,
     portable=reference.grid_sample3d,
     onnx=_for_onnx,
     save=_save,
@@ -125,7 +125,7 @@ def _allocate_gradients(
     )
 
 
-def _gradients_on_cpu(
+def _native_gradients(
     grad_output: Tensor,
     input: Tensor,
     grid: Tensor,
@@ -185,7 +185,7 @@ _backward = define(
     "grid_sample3d_backward(Tensor grad_output, Tensor input, Tensor grid, str mode,"
     " str padding_mode, bool align_corners, bool for_input, bool for_grid) -> (Tensor?, Tensor?)",
     allocate=_allocate_gradients,
-    cpu=_gradients_on_cpu,
+    native=_native_gradients,
     portable=_grid_sample3d_backward,
     save=_save_gradients,
     backward=_differentiate_gradients,

@@ -66,7 +66,7 @@ def _allocate(
     return pooled, counts, counts.new_empty(rois[0], rois[1], slots)
 
 
-def _cpu(
+def _native(
     points: Tensor, features: Tensor, boxes: Tensor, slots: int, origin: str
 ) -> tuple[Tensor, ...]:
     outputs = _allocate(points, features, boxes, slots, origin)
@@ -90,7 +90,7 @@ _forward = define(
     "roipoint_pool3d(Tensor points, Tensor features, Tensor boxes, SymInt num_samples, str origin)"
     " -> (Tensor pooled, Tensor counts, Tensor indices)",
     allocate=_allocate,
-    cpu=_cpu,
+    native=_native,
     portable=_roipoint_pool3d,
     save=_save,
     backward=_differentiate,
@@ -113,7 +113,7 @@ def _allocate_gradients(
     )
 
 
-def _gradients_on_cpu(
+def _native_gradients(
     grad_pooled: Tensor, indices: Tensor, *options: Any
 ) -> tuple[Tensor | None, Tensor | None]:
     grads = _allocate_gradients(grad_pooled, indices, *options)
@@ -149,7 +149,7 @@ _backward = define(
     "roipoint_pool3d_backward(Tensor grad_pooled, Tensor indices, SymInt num_points,"
     " ScalarType points_dtype, bool for_points, bool for_features) -> (Tensor?, Tensor?)",
     allocate=_allocate_gradients,
-    cpu=_gradients_on_cpu,
+    native=_native_gradients,
     portable=_portable_gradients,
     save=_save_gradients,
     backward=_differentiate_gradients,

@@ -60,7 +60,7 @@ def _allocate(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z
     )
 
 
-def _cpu(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
+def _native(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
     output = _allocate(coords, features, grid_size, keep_z)
     _core.voxel_pool(to_dlpack(coords), to_dlpack(features), *grid_size, keep_z, fresh(output))
     return output
@@ -84,7 +84,7 @@ def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
 _forward = define(
     "voxel_pool(Tensor coords, Tensor features, SymInt[3] grid_size, bool keep_z) -> Tensor",
     allocate=_allocate,
-    cpu=_cpu,
+    native=_native,
     portable=_portable,
     onnx=_portable,
     save=_save,
@@ -97,7 +97,7 @@ def _allocate_gradient(grad_output: Tensor, coords: Tensor, *options: Any) -> Te
     return grad_output.new_empty((batches, *options[-1], channels))
 
 
-def _gradient_on_cpu(
+def _native_gradient(
     grad_output: Tensor, coords: Tensor, grid_size: Sequence[int], keep_z: bool, axes: Sequence[int]
 ) -> Tensor:
     grad = _allocate_gradient(grad_output, coords, axes)
@@ -127,7 +127,7 @@ _backward = define(
     "voxel_pool_backward(Tensor grad_output, Tensor coords, SymInt[3] grid_size, bool keep_z,"
     " SymInt[] point_axes) -> Tensor",
     allocate=_allocate_gradient,
-    cpu=_gradient_on_cpu,
+    native=_native_gradient,
     portable=_portable_gradient,
     save=_save_gradient,
     backward=_differentiate_gradient,

@@ -95,10 +95,11 @@ def voxel_pool_train_backward(
     check.shape("pos_memo", pos_memo, (batches, points, 3))
     check.dtype("grad_out", grad_out, FLOAT_TYPES)
     check.dtype("pos_memo", pos_memo, INDEX_TYPES)
-    stray = (pos_memo[..., 0] != -1) & ~_in_grid(pos_memo, (batches, h, w))
-    if stray.any():
-        expected = f"hold -1 or a (b, y, x) below {(batches, h, w)}"
-        check.fail(IndexError, "pos_memo", expected, tuple(pos_memo[stray][0].tolist()))
+    if not pos_memo.is_cuda:  # there it would mean waiting, so a stray row gives zeros
+        stray = pos_memo[(pos_memo[..., 0] != -1) & ~_in_grid(pos_memo, (batches, h, w))]
+        if len(stray) > 0:
+            expected = f"hold -1 or a (b, y, x) below {(batches, h, w)}"
+            check.fail(IndexError, "pos_memo", expected, tuple(stray[0].tolist()))
 
     # The memo names the batch element too, so the batch is the z axis of one volume.
     volume, cells = grad_out.transpose(0, 1)[None], pos_memo.flip(-1)[None]
@@ -109,5 +110,5 @@ def voxel_pool_train_backward(
 
 
 def _in_grid(triples: Tensor, sizes: tuple[int, int, int]) -> Tensor:
-    limits = torch.tensor(sizes, device=triples.device)
-    return ((triples >= 0) & (triples < limits)).all(-1)
+    below = torch.stack([triples[..., axis] < size for axis, size in enumerate(sizes)], -1)
+    return (below & (triples >= 0)).all(-1)

@@ -1,0 +1,128 @@
+"""Times the CUDA kernels beside ATen or the reference, at batch 8. `./dev gpu` runs it."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import voxops
+from voxops import reference
+
+from . import sensors, workloads
+from .case import Case, Result, size_of
+from .measure import check
+
+_ROUNDS = 9
+
+_Operator = Callable[..., Result]
+
+
+class _Bench:
+    def __init__(self, device: str) -> None:
+        self.device, self.failed = device, False
+        # A rehearsal on the CPU only has to reach every line.
+        self.batch, self.rounds = (8, _ROUNDS) if device == "cuda" else (1, 1)
+        block = torch.randn(self.batch << 25, device=device)
+        self.bandwidth = (
+            2 * block.nbytes / self.seconds(partial(torch.empty_like(block).copy_, block))
+        )
+
+    def seconds(self, job: Callable[[], object]) -> float:
+        if self.device != "cuda":
+            start = time.perf_counter()
+            job()
+            return time.perf_counter() - start
+        job()
+        events = [torch.cuda.Event(enable_timing=True) for _ in range(self.rounds + 1)]
+        events[0].record()
+        for event in events[1:]:
+            job()
+            event.record()
+        torch.cuda.synchronize()
+        return (
+            float(statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))) / 1e3
+        )
+
+    def batched(self, *tensors: Tensor) -> list[Tensor]:
+        return [t.to(self.device)[torch.arange(self.batch) % len(t)] for t in tensors]
+
+    def report(self, name: str, case: Case, *, deterministic: bool = False) -> None:
+        try:
+            written = check(case)
+        except AssertionError as error:
+            print(f"{name:<52} WRONG: {' '.join(str(error).split())[:200]}", flush=True)
+            self.failed = True
+            return
+        peer = self.seconds(case.peer)
+        torch.use_deterministic_algorithms(deterministic)
+        ours = self.seconds(case.ours)
+        torch.use_deterministic_algorithms(False)
+        share = (case.bytes_read + written) / ours / self.bandwidth
+        figures = f"{ours * 1e3:9.3f}{peer * 1e3:10.3f}{peer / ours:8.1f}{share:9.0%}"
+        print(f"{name:<52}{figures}  {case.peer_name}", flush=True)
+
+
+def _first(result: Result) -> Tensor:
+    return result[0] if isinstance(result, tuple) else result
+
+
+def _both_ways(
+    ours: _Operator, peer: _Operator, peer_name: str, inputs: list[Tensor], leaves: list[Tensor]
+) -> Iterator[Case]:
+    """The forward case, then the backward one."""
+    yield Case(partial(ours, *inputs), partial(peer, *inputs), peer_name, size_of(inputs))
+    for leaf in leaves:
+        leaf.requires_grad_()
+    outputs = [_first(operator(*inputs)) for operator in (ours, peer)]
+    grad = torch.randn_like(outputs[0])
+    jobs = [partial(torch.autograd.grad, o, leaves, grad, retain_graph=True) for o in outputs]
+    yield Case(jobs[0], jobs[1], peer_name, grad.nbytes)
+
+
+def _operators(bench: _Bench) -> Iterator[tuple[str, Iterator[Case]]]:
+    scene = sensors.load(None)
+    for name in ("occupancy", "scattered", "registration", "sparsebev"):
+        inputs = bench.batched(*workloads.grid_sample(name))
+        ours, peer = (partial(f, align_corners=True) for f in (voxops.grid_sample3d, F.grid_sample))
+        yield f"grid_sample3d {name}", _both_ways(ours, peer, "ATen", inputs, inputs)
+    for name in ("even", "overlapping", "global"):
+        volume, size = workloads.adaptive_max_pool(name)
+        inputs = bench.batched(volume)
+        ours, peer = (partial(m.adaptive_max_pool3d, output_size=size) for m in (voxops, F))
+        yield f"adaptive_max_pool3d {name}", _both_ways(ours, peer, "ATen", inputs, inputs)
+    coords, features, size = workloads.voxel_pool(scene)
+    inputs = bench.batched(coords, features)
+    ours, peer = (partial(m.voxel_pool, grid_size=size) for m in (voxops, reference))
+    yield "voxel_pool bevdepth", _both_ways(ours, peer, "reference", inputs, inputs[1:])
+    for name in ("pointrcnn", "sweeps"):
+        points, features, boxes, slots = workloads.roipoint_pool(name, scene)
+        inputs = bench.batched(points, features, boxes)
+        ours, peer = (partial(m.roipoint_pool3d, num_samples=slots) for m in (voxops, reference))
+        yield f"roipoint_pool3d {name}", _both_ways(ours, peer, "reference", inputs, inputs[:2])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    bench = _Bench(parser.parse_args().device)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    print(
+        f"Copy bandwidth: {bench.bandwidth / 1e9:.0f} GB/s. Shares count whole tensors."
+    )
+    print(f"{'case':<52}{'ours ms':>9}{'peer ms':>10}{'ratio':>8}{'of copy':>9}  peer")
+    for name, cases in _operators(bench):
+        bench.report(name, next(cases))
+        backward = next(cases)
+        bench.report(f"{name} backward", backward)
+        if name.startswith("grid_sample3d"):
+            bench.report(f"{name} backward, deterministic", backward, deterministic=True)
+    return int(bench.failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,51 @@
+// The backward pass: each output is a row of one column, and each voxel a cell to add it to.
+#include "adaptive_max_pool3d/cuda.h"
+#include "runtime/check.h"
+#include "runtime/cuda/copy.h"
+#include "runtime/cuda/row_sums.h"
+
+namespace voxops::cuda {
+namespace {
+
+template <class R>
+__global__ void add_atomically(const __grid_constant__ CellByIndex cell_of,
+                               const __grid_constant__ ConstTable grads,
+                               const __grid_constant__ Table sums, Groups singly) {
+  singly.for_each(grads.rows(), [&](int64_t output) {
+    const int64_t cell = cell_of(output);
+    if (cell >= 0)
+      atomicAdd(Row(sums, 0, cell).template at<R>(0), *Row(grads, 0, output).template at<R>(0));
+  });
+}
+
+void add_gradients(const ConstTable& grad_output, const ConstTable& indices,
+                   const Table& grad_input, const Context& context) {
+  cuda::fill_zeros(grad_input, context);
+  const CellByIndex cell_of{indices.as_one_column(), indices.rows(), grad_input.rows()};
+  const ConstTable grads = grad_output.as_one_column();
+  const Table sums = grad_input.as_one_column();
+  // Atomics on a half type would round at every step.
+  if (context.deterministic || is_half(sums.dtype())) {
+    return RowSums(grads.rows(), sums.rows(), cell_of, context).add({grads, false}, sums);
+  }
+  const Groups singly(1);
+  with_real_type(sums.dtype(), [&]<class R>(R) {
+    launch(context, add_atomically<R>, singly.tasks(grads.rows()), cell_of, grads, sums, singly);
+  });
+}
+
+}  // namespace
+}  // namespace voxops::cuda
+
+namespace voxops {
+
+void max_pool::gradient_on_cuda(const ConstView& grad_output, const ConstView& indices,
+                                const View& grad_input, const Context& context) {
+  const bool aliased = may_overlap(grad_input, grad_output) || may_overlap(grad_input, indices);
+  const Scratch<std::byte> copy(context, aliased ? Table(grad_input, 1).bytes() : 0);
+  const View sums = aliased ? View(copy.data(), grad_input.dtype, grad_input.shape) : grad_input;
+  cuda::add_gradients({grad_output, 1}, {indices, 1}, {sums, 1}, context);
+  if (aliased) cuda::copy_table({sums, 1}, {grad_input, 1}, context);
+}
+
+}  // namespace voxops

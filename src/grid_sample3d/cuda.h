@@ -1,0 +1,19 @@
+// The CUDA kernels. They take checked arguments, none of them empty.
+#pragma once
+
+#include "voxops/grid_sample3d.h"
+
+namespace voxops::grid_sample {
+
+void sample_on_cuda(const ConstView& input, const ConstView& grid, Sampling sampling,
+                    const View& output, const Context& context);
+
+// Not for nearest, whose gradient is zero.
+void grid_gradient_on_cuda(const ConstView& grad_output, const ConstView& input,
+                           const ConstView& grid, Sampling sampling, const View& grad_grid,
+                           const Context& context);
+
+void input_gradient_on_cuda(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
+                            const View& grad_input, const Context& context);
+
+}  // namespace voxops::grid_sample

@@ -1,0 +1,18 @@
+// Changes of layout and type on a CUDA device.
+#pragma once
+
+#include "runtime/table.h"
+#include "voxops/context.h"
+
+namespace voxops::cuda {
+
+// The two have as many batches and rows, and types as for `copy_matrix`. Columns that `from` lacks
+// become zeros.
+void copy_table(const ConstTable& from, const Table& to, const Context& context);
+
+void fill_zeros(const Table& table, const Context& context);
+
+// `data` as a gapless array of `shape` whose axis 1 is innermost.
+View channels_last(void* data, DType dtype, const Dims& shape);
+
+}  // namespace voxops::cuda

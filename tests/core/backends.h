@@ -1,0 +1,16 @@
+// What the kernel tests run on. Each test program defines these.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "voxops/context.h"
+
+namespace voxops::test {
+
+std::vector<std::string_view> backends();
+
+// Returns the context that reaches it.
+Context select_backend(std::string_view name);
+
+}  // namespace voxops::test

@@ -1,0 +1,31 @@
+// A block of CUDA threads, played by host threads.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+struct Dimension {
+  unsigned x = 0;
+};
+
+inline thread_local Dimension threadIdx;
+inline thread_local Dimension blockIdx;
+inline thread_local Dimension gridDim;
+
+namespace voxops::test {
+
+struct HostDevice {
+  static inline bool wide_offsets = false;   // takes the paths meant for more than 2^30 elements
+  static inline bool skip_barriers = false;  // to show that the harness notices
+};
+
+// Runs `kernel` on every thread of each block in turn.
+void run_grid(int blocks, int threads, const std::function<void()>& kernel);
+
+void wait_for_block();
+
+// Waits for the warp, and returns each lane's word. Valid until this thread's next call.
+const std::array<uint64_t, 32>& share_with_warp(uint64_t word);
+
+}  // namespace voxops::test

@@ -1,0 +1,33 @@
+"""`./dev gpu`, as far as it runs without a GPU."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPT = Path(__file__).parents[1] / "gpu" / "run.py"
+
+
+def test_it_carries_on_past_a_failure_and_writes_one_report(tmp_path):
+    report = tmp_path / "report.txt"
+    command = [
+        sys.executable,
+        SCRIPT,
+        "--rehearse",
+        "--report",
+        report,
+        "behaviour",
+        "sanitizer",
+        "operators",
+    ]
+    (tmp_path / "compute-sanitizer").write_text("#!/bin/sh\necho planted fault; exit 1\n")
+    (tmp_path / "compute-sanitizer").chmod(0o755)
+    slow = ["gpu/test_cuda.py::test_every_mode", "tests/test_adaptive", "tests/test_grid"]
+    few = " ".join(f"--deselect={prefix}" for prefix in slow)
+    result = subprocess.run(
+        command, env={"PATH": f"{tmp_path}:/usr/bin:/bin", "PYTEST_ADDOPTS": few}
+    )
+    verdicts = re.findall(r"^(\w+) +\d+ s  (\w+)$", report.read_text(), re.MULTILINE)
+    assert verdicts == [("behaviour", "passed"), ("sanitizer", "FAILED"), ("operators", "passed")]
+    assert report.read_text().count("planted fault") == 3
+    assert result.returncode == 1
