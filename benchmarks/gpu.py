@@ -111,9 +111,7 @@ def main() -> int:
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     bench = _Bench(parser.parse_args().device)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    print(
-        f"Copy bandwidth: {bench.bandwidth / 1e9:.0f} GB/s. Shares count whole tensors."
-    )
+    print(f"Copy bandwidth: {bench.bandwidth / 1e9:.0f} GB/s. Shares count whole tensors.")
     print(f"{'case':<52}{'ours ms':>9}{'peer ms':>10}{'ratio':>8}{'of copy':>9}  peer")
     for name, cases in _operators(bench):
         bench.report(name, next(cases))

@@ -75,8 +75,9 @@ __device__ Best<Real<T>, Offset> scan(const Pooling<T, Offset>& p,
   for (Offset i = p.groups.lane(); i < voxels; i += p.groups.lanes()) {
     const auto value =
         widen(p.input[corner + at[2] * p.stride[2] + at[1] * p.stride[3] + at[0] * p.stride[4]]);
-    if (later_wins(value, best.value))
+    if (later_wins(value, best.value)) {
       best = {value, first + (at[2] * p.size[3] + at[1]) * p.size[4] + at[0]};
+    }
     for (int digit = 0; digit < 3; ++digit) at[digit] += step[digit];
     for (int digit = 0; digit < 2; ++digit) {
       const bool carry = at[digit] >= extent[4 - digit];
@@ -141,8 +142,9 @@ void max_pool::pool_on_cuda(const ConstView& input, const View& output, const Vi
                             const Context& context) {
   int64_t largest =
       std::max({reach_of(input), ConstTable(input, 1).rows(), Table(output, 1).elements()});
-  for (int axis = 2; axis < 5; ++axis)
+  for (int axis = 2; axis < 5; ++axis) {
     largest = std::max(largest, input.shape[axis] * output.shape[axis]);
+  }
   with_float_type(input.dtype, [&]<class T>(T) {
     const auto pool =
         cuda::fits_32_bits(largest) ? cuda::pool_as<T, int32_t> : cuda::pool_as<T, int64_t>;

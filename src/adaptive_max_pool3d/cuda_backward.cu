@@ -13,8 +13,9 @@ __global__ void add_atomically(const __grid_constant__ CellByIndex cell_of,
                                const __grid_constant__ Table sums, Groups singly) {
   singly.for_each(grads.rows(), [&](int64_t output) {
     const int64_t cell = cell_of(output);
-    if (cell >= 0)
+    if (cell >= 0) {
       atomicAdd(Row(sums, 0, cell).template at<R>(0), *Row(grads, 0, output).template at<R>(0));
+    }
   });
 }
 

@@ -92,8 +92,9 @@ __global__ void differentiate_across_samples(const __grid_constant__ Gather<T, O
            c += (c + 1) % kWidth == 0 ? 1 + (kLanes - 1) * kWidth : 1) {
         const auto slopes =
             interpolate<1, true, T, K>(channel + c * g.channel_stride, taps, g.stride)[0];
-        for (int a = 0; a < 3; ++a)
+        for (int a = 0; a < 3; ++a) {
           part[a] = std::fma(slopes[a], widen(*grads.template at<T>(c)), part[a]);
+        }
       }
       for (int a = 0; a < 3; ++a) total[a] += part[a];
     }
@@ -124,8 +125,9 @@ __global__ void sample_across_channels(const __grid_constant__ Gather<T, Offset>
         for (int c = 0; c < kWidth; ++c) chunk[first + c][s] = values[c][0];
       }
       __syncthreads();
-      for (int c = 0; c < channels && own < samples.size(); ++c)
+      for (int c = 0; c < channels && own < samples.size(); ++c) {
         *to.template at<T>(start + c) = narrow<T>(chunk[c][own]);
+      }
       __syncthreads();
     }
   });
@@ -137,8 +139,9 @@ __device__ __forceinline__ std::array<R, 3> add_products(
     std::array<R, 3> sum, const std::array<std::array<R, 3>, kWidth>& slopes, const Line* grads,
     int sample, int channels) {
   for (int c = 0; c < static_cast<int>(kWidth); ++c) {
-    for (int a = 0; a < 3 && c < channels; ++a)
+    for (int a = 0; a < 3 && c < channels; ++a) {
       sum[a] = std::fma(slopes[c][a], grads[c][sample], sum[a]);
+    }
   }
   return sum;
 }
@@ -157,8 +160,9 @@ __global__ void differentiate_across_channels(const __grid_constant__ Gather<T, 
     for (int64_t start = 0; start < g.grads.columns(); start += int64_t{kLanes} * kWidth) {
       const auto channels =
           static_cast<int>(hn::Min<int64_t>(g.grads.columns() - start, chunk.size()));
-      for (int c = 0; c < channels && has_sample; ++c)
+      for (int c = 0; c < channels && has_sample; ++c) {
         chunk[c][own] = widen(*grads.template at<T>(start + c));
+      }
       __syncthreads();
       for (int s = own / kLanes; s < samples.size() && first < channels; s += kBlock / kLanes) {
         const auto slopes = interpolate<kWidth, true, T, K>(
@@ -190,12 +194,14 @@ void gather_from(const ConstView& volume, const Samples<Real<T>>& samples, const
   const Groups singly(1);
   const int64_t tasks = singly.tasks(result.batches() * result.rows());
   if constexpr (kSlopes) {
-    if (is_packed(volume, 1))
+    if (is_packed(volume, 1)) {
       return launch(context, differentiate_across_channels<T, K, Offset>, samples.tile_count(), g);
+    }
     launch(context, differentiate_across_samples<T, K, Offset>, tasks, g, singly);
   } else {
-    if (is_packed(volume, 1))
+    if (is_packed(volume, 1)) {
       return launch(context, sample_across_channels<T, K, Offset>, samples.tile_count(), g);
+    }
     launch(context, sample_across_samples<T, K, Offset>, tasks, g, singly);
   }
 }

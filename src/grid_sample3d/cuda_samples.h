@@ -20,7 +20,7 @@ inline constexpr int64_t kVoxelsPerTap = 3;
 template <class R>
 struct Samples {
   // As many as have room for their taps in shared memory.
-  static constexpr int kTile = kBlock * 4 / sizeof(R);
+  static constexpr int kTile = sizeof(R) == 4 ? kBlock : kBlock / 2;
 
   Samples(const ConstView& grid, const grid_sample::Xyz& size, Sampling sampling)
       : table(grid, 4),

@@ -55,6 +55,17 @@ __device__ std::array<unsigned, kPointsPerThread> test_points(const Pooling& p, 
   return ballots;
 }
 
+// Writes a warp's hits, in order, from `slot` on.
+__device__ void list_hits(const std::array<unsigned, kPointsPerThread>& ballots, int64_t first,
+                          int64_t slot, int64_t slots, int64_t* hits) {
+  const int lane = thread_in_block() % kWarp;
+  for (int64_t k = 0; k < kPointsPerThread; ++k) {
+    const int64_t own = slot + __popc(ballots[k] & ((1U << lane) - 1));
+    if ((ballots[k] >> lane & 1) != 0 && own < slots) hits[own] = first + k * kWarp + lane;
+    slot += __popc(ballots[k]);
+  }
+}
+
 // Fills `counts`, and the first that many of each box's `indices`.
 template <class P>
 __global__ void find_points(const __grid_constant__ Pooling p) {
@@ -81,11 +92,7 @@ __global__ void find_points(const __grid_constant__ Pooling p) {
         if (other == warp) slot = count;
         count += found_by[other];
       }
-      for (int64_t k = 0; k < kPointsPerThread; ++k) {
-        const int64_t own = slot + __popc(ballots[k] & ((1U << lane) - 1));
-        if ((ballots[k] >> lane & 1) != 0 && own < p.slots) hits[own] = first + k * kWarp + lane;
-        slot += __popc(ballots[k]);
-      }
+      list_hits(ballots, first, slot, p.slots, hits);
       __syncthreads();
     }
     if (thread_in_block() == 0) p.counts[number] = hn::Min(count, p.slots);

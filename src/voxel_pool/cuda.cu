@@ -69,8 +69,9 @@ void voxels::gradient_on_cuda(const ConstView& grad_output, const ConstTable& co
                               const Context& context) {
   if (grad_features.empty()) return;
   const ConstTable table(grad_output, 1);
-  if (grad_output.empty())
+  if (grad_output.empty()) {
     return cuda::fill_zeros({grad_features, grad_features.shape.rank() - 1}, context);
+  }
   const bool turn = table.columns() > 1 && table.column_stride() != 1;
   const Scratch<std::byte> copy(context, turn ? table.bytes() : 0);
   const View turned = cuda::channels_last(copy.data(), table.dtype(), grad_output.shape);

@@ -14,6 +14,10 @@ target_link_libraries(voxops_tests PRIVATE voxops voxops_internal GTest::gtest_m
 target_compile_options(voxops_tests PRIVATE -O1)  # quicker to build; the kernels keep their flags
 add_test(NAME core COMMAND voxops_tests)
 
+# So that the linter knows how to read it; a test builds it against an installed copy.
+add_executable(example EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/sample.cc)
+target_link_libraries(example PRIVATE voxops)
+
 if(LINUX AND NOT VOXOPS_SANITIZE)
   add_subdirectory(cuda_on_host)
 endif()

@@ -107,8 +107,9 @@ TEST_P(GridSample3d, WildCoordinatesGiveTheSameInEveryLayout) {
       for (const double value : first.output.values()) ASSERT_TRUE(std::isfinite(value));
       const Layout other = choice % 2 == 0 ? Layout::kChannelsLast : Layout::kBackwards;
       Results(input, grid, grad, sampling, other, context).expect_same_as(first, context);
-      if (context.cuda)
+      if (context.cuda) {
         first.expect_close_to({input, grid, grad, sampling, Layout::kContiguous, {}});
+      }
     }
   }
 }

@@ -10,7 +10,7 @@
 namespace voxops::cuda {
 namespace {
 
-constexpr int kTileElements = 1024;
+constexpr int64_t kTileElements = 1024;
 
 struct Copy {
   ConstTable from;

@@ -83,10 +83,12 @@ class Row {
   template <class R>
   __device__ void write(int64_t column, R value) const {
     if constexpr (sizeof(R) == 4) {
-      if (table_.dtype() == DType::kFloat16)
+      if (table_.dtype() == DType::kFloat16) {
         return void(*at<Float16>(column) = narrow<Float16>(value));
-      if (table_.dtype() == DType::kBFloat16)
+      }
+      if (table_.dtype() == DType::kBFloat16) {
         return void(*at<BFloat16>(column) = narrow<BFloat16>(value));
+      }
     }
     *at<R>(column) = value;
   }

@@ -28,8 +28,9 @@ struct Warp {
 
 struct Block {
   explicit Block(unsigned threads) : turn(threads + 1), barrier(threads), warps(threads / kWarp) {
-    for (unsigned thread = 0; thread < threads; ++thread)
+    for (unsigned thread = 0; thread < threads; ++thread) {
       std::thread(&Block::serve, this, thread).detach();
+    }
   }
 
   [[noreturn]] void serve(unsigned thread) {

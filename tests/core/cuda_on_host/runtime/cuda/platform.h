@@ -9,6 +9,7 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "host_threads.h"
@@ -76,8 +77,7 @@ void sort_pairs(const Context& /*context*/, const Key* keys, const Key* values, 
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   const uint64_t mask = (uint64_t{1} << bits) - 1;
-  std::stable_sort(order.data(), order.data() + count,
-                   [&](int64_t a, int64_t b) { return (keys[a] & mask) < (keys[b] & mask); });
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys[i] & mask, i); });
   for (int64_t i = 0; i < count; ++i) {
     sorted_keys[i] = keys[order[i]];
     sorted_values[i] = values[order[i]];
