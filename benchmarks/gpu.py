@@ -53,18 +53,17 @@ class _Bench:
 
     def report(self, name: str, case: Case, *, deterministic: bool = False) -> None:
         try:
-            written = check(case)
-        except AssertionError as error:
-            print(f"{name:<52} WRONG: {' '.join(str(error).split())[:200]}", flush=True)
+            written, verdict = check(case), ""
+        except AssertionError as error:  # still timed: a second chance at the GPU may be far off
+            written, verdict = 0, f"  WRONG: {' '.join(str(error).split())[:200]}"
             self.failed = True
-            return
         peer = self.seconds(case.peer)
         torch.use_deterministic_algorithms(deterministic)
         ours = self.seconds(case.ours)
         torch.use_deterministic_algorithms(False)
         share = (case.bytes_read + written) / ours / self.bandwidth
         figures = f"{ours * 1e3:9.3f}{peer * 1e3:10.3f}{peer / ours:8.1f}{share:9.0%}"
-        print(f"{name:<52}{figures}  {case.peer_name}", flush=True)
+        print(f"{name:<52}{figures}  {case.peer_name}{verdict}", flush=True)
 
 
 def _first(result: Result) -> Tensor:
