@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -52,18 +53,26 @@ class _Bench:
         return [t.to(self.device)[torch.arange(self.batch) % len(t)] for t in tensors]
 
     def report(self, name: str, case: Case, *, deterministic: bool = False) -> None:
+        case = replace(case, ours=partial(_run, case.ours, deterministic))
         try:
             written, verdict = check(case), ""
         except AssertionError as error:  # still timed: a second chance at the GPU may be far off
             written, verdict = 0, f"  WRONG: {' '.join(str(error).split())[:200]}"
             self.failed = True
-        peer = self.seconds(case.peer)
-        torch.use_deterministic_algorithms(deterministic)
-        ours = self.seconds(case.ours)
-        torch.use_deterministic_algorithms(False)
+        ours, peer = self.seconds(case.ours), self.seconds(case.peer)
         share = (case.bytes_read + written) / ours / self.bandwidth
         figures = f"{ours * 1e3:9.3f}{peer * 1e3:10.3f}{peer / ours:8.1f}{share:9.0%}"
         print(f"{name:<52}{figures}  {case.peer_name}{verdict}", flush=True)
+
+
+def _run(job: Callable[[], Result], deterministic: bool) -> Result:
+    if not deterministic:
+        return job()
+    torch._C._set_deterministic_algorithms(True)  # the public switch is slow enough to be timed
+    try:
+        return job()
+    finally:
+        torch._C._set_deterministic_algorithms(False)
 
 
 def _first(result: Result) -> Tensor:

@@ -17,7 +17,7 @@ BUILD = ROOT / "build" / "gpu"
 PACKAGE = BUILD / "site" / "voxops"
 
 # Seconds for each part. Together they stay under ten minutes.
-LIMITS = {"build": 240, "behaviour": 60, "benchmark": 70, "sanitizer": 100, "operators": 120}
+LIMITS = {"build": 200, "behaviour": 70, "benchmark": 60, "sanitizer": 160, "operators": 100}
 
 Command = list[object]
 

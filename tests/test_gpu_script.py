@@ -5,6 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+import torch
+
+from voxops import _core
+
 SCRIPT = Path(__file__).parents[1] / "gpu" / "run.py"
 
 
@@ -31,3 +36,8 @@ def test_it_carries_on_past_a_failure_and_writes_one_report(tmp_path):
     assert verdicts == [("behaviour", "passed"), ("sanitizer", "FAILED"), ("operators", "passed")]
     assert report.read_text().count("planted fault") == 3
     assert result.returncode == 1
+
+
+@pytest.mark.skipif(not _core.has_cuda or torch.cuda.is_available(), reason="needs nvcc, no GPU")
+def test_the_probe_names_what_keeps_the_kernels_from_running():
+    assert re.search("driver|device", _core.find_cuda_obstacle(0))

@@ -92,6 +92,10 @@ def test_forward_mode_is_refused_rather_than_zero():
         torch.func.jvp(pool, (volume,), (volume,))
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         pool(forward_ad.make_dual(volume, volume))
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(
+            lambda v: torch.ops.voxops.adaptive_max_pool3d(v, [2] * 3)[0], (volume,), (volume,)
+        )
 
 
 def test_inference_mode():

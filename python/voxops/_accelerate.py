@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._runtime import HAS_CUDA
+from ._runtime import HAS_CUDA, runs_on_gpu
 from ._switch import Handle, Switch
 from .ops.grid_sample3d import MODE_NAMES, PADDING_NAMES
 
@@ -120,6 +120,7 @@ _KERNELS: dict[str, Callable[..., Any]] = {
 def _or_stock(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
     def kernel(keys: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
         with contextlib.suppress(ValueError, TypeError):
+            _require(not args[0].is_cuda or runs_on_gpu(args[0].device.index))
             return ours(*args, **kwargs)
         return stock.call_boxed(keys, *args, **kwargs)
 

@@ -1,6 +1,8 @@
 """Lends the core torch's threads, streams and memory, and hands it tensors."""
 
 import ctypes
+import functools
+import warnings
 
 import torch
 from torch import Tensor
@@ -21,6 +23,17 @@ def _borrow(size: int, device: str) -> int:
     block = torch.empty(size, dtype=torch.uint8, device=device)
     _borrowed[block.data_ptr()] = block
     return block.data_ptr()
+
+
+@functools.cache
+def runs_on_gpu(index: int) -> bool:
+    """The driver or the GPU may be too old for the kernels as they were built."""
+    with torch.cuda.device(index):
+        obstacle = _core.find_cuda_obstacle(index)
+    if obstacle is not None:
+        message = f"voxops' kernels cannot run on cuda:{index}, and PyTorch's will: {obstacle}"
+        warnings.warn(message, stacklevel=2)
+    return obstacle is None
 
 
 def _cuda_state() -> tuple[int, bool]:

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "bindings/bind.h"
+#include "runtime/cuda/device.h"
 #include "runtime/isa.h"
 #include "runtime/pages.h"
 
@@ -49,6 +50,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = VOXOPS_VERSION;
 #ifdef VOXOPS_WITH_CUDA
   module.attr("has_cuda") = true;
+  module.def("find_cuda_obstacle", cuda::find_obstacle);
 #else
   module.attr("has_cuda") = false;
 #endif

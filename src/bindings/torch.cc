@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "bindings/bind.h"
-#include "runtime/cuda/select_device.h"
+#include "runtime/cuda/device.h"
 
 namespace voxops::bindings {
 namespace {

@@ -14,9 +14,6 @@ namespace {
 // Fewer channels side by side than this are less than a memory transaction.
 constexpr int64_t kManyChannels = 8;
 
-// Taps are sorted about this many at a time, which bounds the scratch.
-constexpr int64_t kTapsAtOnce = int64_t{1} << 24;
-
 template <class R, class Offset>
 struct Scatter {
   Samples<R> samples;
@@ -89,7 +86,7 @@ void scatter_in_order(const Samples<R>& samples, const ConstView& grad_output, c
   constexpr int64_t kTaps = int64_t{K} * K * K;
   const ConstTable grads = ConstTable(grad_output, 1).as_one_batch();
   const Table voxels = Table(sums, 1).as_one_batch();
-  const Pieces parts{grads.rows(), kTapsAtOnce / kTaps};
+  const Pieces parts{grads.rows(), kSortedAtOnce / kTaps};
   const Scratch<R> weights(context, parts[0].size() * kTaps);
   for (int64_t part = 0; part < parts.count(); ++part) {
     const Range rows = parts[part];

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 Kernel = Callable[..., Any]
 
@@ -35,6 +36,7 @@ def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
         torch._C._dispatch_tls_local_include_set().raw_repr() & _UNUSUAL_THREAD
         or torch.overrides.has_torch_function(tensors)
         or torch.is_autocast_enabled("cpu")
+        or forward_ad._current_level >= 0
         or torch._C._autograd._profiler_enabled()
     )
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from .._checks import HALF_TYPES, Check
-from .._runtime import HAS_CUDA
+from .._runtime import HAS_CUDA, runs_on_gpu
+from ._autograd import Derivatives, fold_into_batch, transforms_are_active
 from ._dispatch import Kernel, calls_only_cpu_kernel, exporting_to_onnx
 from ._portable import with_cpu_fallback
-from ._transforms import as_function, fold_into_batch, transforms_are_active
 
 _library = torch.library.Library("voxops", "DEF")
 
@@ -51,28 +51,28 @@ def define(
     op = getattr(torch.ops.voxops, name).default
     tensor_count = sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
 
+    writes = op._schema.is_mutable  # into an argument, which a copy on the CPU would lose
+    elsewhere = portable if writes else with_cpu_fallback(name, allocate, portable, native)
+    _library.impl(name, elsewhere, "CompositeExplicitAutograd")
     _library.impl(name, native, "CPU")
     if HAS_CUDA:
-        _library.impl(name, _on_own_device(op, native, tensor_count), "CUDA")
+        _library.impl(name, _on_own_gpu(op, native, elsewhere, tensor_count), "CUDA")
     torch.library.register_fake(op, allocate, lib=_library)
     if autocast_to_float32:
         for key in autocast_keys:
             _library.impl(name, _widening(op, autocast_to_float32, key), key)
-    if save is None or backward is None:  # it writes into one of its arguments
-        _library.impl(name, portable, "CompositeExplicitAutograd")
+    if save is None or backward is None:
         return op  # type: ignore[no-any-return]
 
-    _library.impl(
-        name, with_cpu_fallback(name, allocate, portable, native), "CompositeExplicitAutograd"
-    )
-    torch.library.register_autograd(op, backward, setup_context=save, lib=_library)
+    derivatives = Derivatives(name, op, save, backward)
+    _library.impl(name, derivatives.kernel, "Autograd")
     torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
-    function = as_function(name, op, save, backward)
+    for_transforms = derivatives.for_transforms
 
     def call(*args: Any) -> Any:
         if not torch.compiler.is_compiling():
             if transforms_are_active():
-                return function.apply(*args)
+                return for_transforms(*args)
             if calls_only_cpu_kernel(args[:tensor_count]):
                 return native(*args)
         if onnx is not None and exporting_to_onnx():
@@ -83,12 +83,14 @@ def define(
     return call
 
 
-def _on_own_device(op: Any, native: Kernel, tensor_count: int) -> Kernel:
+def _on_own_gpu(op: Any, native: Kernel, elsewhere: Kernel, tensor_count: int) -> Kernel:
     check = Check(op._opname)
     names = [argument.name for argument in op._schema.arguments[:tensor_count]]
 
     def kernel(*args: Any) -> Any:
         check.tensors(**dict(zip(names, args, strict=False)))
+        if not runs_on_gpu(args[0].device.index):
+            return elsewhere(*args)
         with torch.cuda.device(args[0].device):
             return native(*args)
 

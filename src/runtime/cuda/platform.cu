@@ -1,12 +1,26 @@
 #include <cub/device/device_radix_sort.cuh>
 
+#include "runtime/cuda/device.h"
 #include "runtime/cuda/platform.h"
-#include "runtime/cuda/select_device.h"
 #include "runtime/scratch.h"
 
 namespace voxops::cuda {
 
+namespace {
+
+__global__ void probe() {}
+
+}  // namespace
+
 void select_device(int index) { check(cudaSetDevice(index)); }
+
+const char* find_obstacle(int index) {
+  cudaFuncAttributes attributes;
+  cudaError_t status = cudaSetDevice(index);
+  if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe);
+  cudaGetLastError();  // so that no later launch is blamed
+  return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}
 
 template <class Key>
 void sort_pairs(const Context& context, const Key* keys, const Key* values, int64_t count, int bits,

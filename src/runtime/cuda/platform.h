@@ -17,6 +17,9 @@ namespace voxops::cuda {
 
 inline constexpr int64_t kMaxBlocks = 1 << 20;
 
+// A job that can be sorted in parts takes this many entries at a time, which bounds its scratch.
+inline constexpr int64_t kSortedAtOnce = 1 << 24;
+
 inline bool fits_32_bits(int64_t value) { return value < std::numeric_limits<int32_t>::max() / 2; }
 
 inline cudaStream_t stream_of(const Context& context) {

@@ -54,8 +54,9 @@ void atomicAdd(T* address, T value) {
 
 namespace voxops::cuda {
 
-// Few, so that a block takes several tasks.
+// Small, so that a block takes several tasks, and a job several parts.
 inline constexpr int64_t kMaxBlocks = 2;
+inline constexpr int64_t kSortedAtOnce = 1 << 11;
 
 inline bool fits_32_bits(int64_t value) {
   return !test::HostDevice::wide_offsets && value < std::numeric_limits<int32_t>::max() / 2;
