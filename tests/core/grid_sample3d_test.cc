@@ -124,7 +124,6 @@ TEST_P(GridSample3d, FewSamplesGiveTheSameInEveryLayout) {
 }
 
 TEST_P(GridSample3d, ThreadsChangeNoBit) {
-  if (context.cuda) GTEST_SKIP() << "CUDA uses none of the context's threads";
   for (const int64_t channels : {1, 19}) {
     const int64_t samples = 30000 / channels;
     const auto input = Array::uniform(dtype(), {1, channels, 12, 9, 10}, -1, 1);
