@@ -10,9 +10,11 @@ import torch
 
 from voxops import _core
 
-SCRIPT = Path(__file__).parents[1] / "gpu" / "run.py"
+ROOT = Path(__file__).parents[1]
+SCRIPT = ROOT / "gpu" / "run.py"
 
 
+@pytest.mark.skipif(not any(ROOT.glob("python/voxops/_core*.so")), reason="needs ./dev build")
 def test_it_carries_on_past_a_failure_and_writes_one_report(tmp_path):
     report = tmp_path / "report.txt"
     command = [
