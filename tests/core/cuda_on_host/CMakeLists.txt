@@ -16,6 +16,9 @@ add_library(on_host_cases OBJECT ${operator_tests} ${front_ends})
 target_link_libraries(on_host_cases PRIVATE on_host)
 set_target_properties(on_host_cases PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
+# The scheduler's state belongs to every fiber, and its frames outlast a change of stack.
+set_source_files_properties(host_threads.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+
 function(add_sanitized_tests name sanitizers)
   add_executable(${name} ${cuda_kernel_sources} ../array.cc backends.cc harness_test.cc host_threads.cc)
   target_link_libraries(${name} PRIVATE on_host on_host_cases)

@@ -1,9 +1,11 @@
 // The harness notices the faults that it is there for, planted in a real kernel.
+#include <array>
 #include <cstdlib>
 
 #include "fixture.h"
 #include "host_threads.h"
 #include "runtime/cuda/copy.h"
+#include "runtime/cuda/launch.h"
 
 namespace voxops::test {
 namespace {
@@ -26,12 +28,29 @@ TEST_F(HarnessDeathTest, LetsASoundKernelLive) {
   EXPECT_EXIT(transpose(0), testing::ExitedWithCode(0), "");
 }
 
+TEST_F(HarnessDeathTest, CatchesABarrierThatSomeThreadsMiss) {
+  const auto kernel = [] {
+    if (threadIdx.x > 0) wait_for_block();
+  };
+  EXPECT_DEATH(run_grid(1, cuda::kBlock, kernel), "deadlock");
+}
+
 #ifdef VOXOPS_UNDER_TSAN
 TEST_F(HarnessDeathTest, CatchesARemovedBarrier) {
   EXPECT_DEATH((HostDevice::skip_barriers = true, transpose(0)), "data race");
 }
 #else
 TEST_F(HarnessDeathTest, CatchesAnOffByOne) { EXPECT_DEATH(transpose(1), "heap-buffer-overflow"); }
+
+TEST_F(HarnessDeathTest, KnowsALocalArraysBoundsAfterABarrier) {
+  const auto kernel = [] {
+    std::array<int, 3> local{};
+    volatile int* volatile unknown = local.data();
+    wait_for_block();
+    unknown[threadIdx.x == 1 ? local.size() : 0] = 1;
+  };
+  EXPECT_DEATH(run_grid(1, cuda::kBlock, kernel), "stack-buffer-overflow");
+}
 #endif
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A block of CUDA threads, played by host threads.
+// A block of CUDA threads, played by fibers that take turns on the thread that launches.
 #pragma once
 
 #include <array>
@@ -9,9 +9,9 @@ struct Dimension {
   unsigned x = 0;
 };
 
-inline thread_local Dimension threadIdx;
-inline thread_local Dimension blockIdx;
-inline thread_local Dimension gridDim;
+inline Dimension threadIdx;
+inline Dimension blockIdx;
+inline Dimension gridDim;
 
 namespace voxops::test {
 
