@@ -29,10 +29,14 @@ def test_it_carries_on_past_a_failure_and_writes_one_report(tmp_path):
     ]
     (tmp_path / "compute-sanitizer").write_text("#!/bin/sh\necho planted fault; exit 1\n")
     (tmp_path / "compute-sanitizer").chmod(0o755)
-    slow = ["gpu/test_cuda.py::test_every_mode", "tests/test_adaptive", "tests/test_grid"]
+    # Two operators are enough to try the script.
+    quick = ("test_roipoint_pool3d.py", "test_voxel_pool.py")
+    slow = [f"tests/{path.name}" for path in ROOT.glob("tests/test_*.py") if path.name not in quick]
+    slow.append("gpu/test_cuda.py::test_every_mode")
     few = " ".join(f"--deselect={prefix}" for prefix in slow)
+    path = f"{tmp_path}:/usr/bin:/bin"
     result = subprocess.run(
-        command, env={"PATH": f"{tmp_path}:/usr/bin:/bin", "PYTEST_ADDOPTS": few}
+        command, env={"PATH": path, "PYTEST_ADDOPTS": few, "OMP_WAIT_POLICY": "PASSIVE"}
     )
     verdicts = re.findall(r"^(\w+) +\d+ s  (\w+)$", report.read_text(), re.MULTILINE)
     assert verdicts == [("behaviour", "passed"), ("sanitizer", "FAILED"), ("operators", "passed")]
