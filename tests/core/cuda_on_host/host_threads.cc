@@ -11,7 +11,10 @@
 #ifdef VOXOPS_UNDER_TSAN
 #include <sanitizer/tsan_interface.h>
 #else
-#include <sanitizer/common_interface_defs.h>
+// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizer's own, whose header clang-tidy lacks
+extern "C" void __sanitizer_start_switch_fiber(void** state, const void* stack, size_t bytes);
+extern "C" void __sanitizer_finish_switch_fiber(void* state, const void** stack, size_t* bytes);
+// NOLINTEND(bugprone-reserved-identifier)
 #endif
 
 namespace voxops::test {
