@@ -7,7 +7,7 @@ option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
-set(VOXOPS_OPERATORS adaptive_max_pool3d grid_sample3d roipoint_pool3d voxel_pool)
+set(VOXOPS_OPERATORS adaptive_max_pool3d grid_sample3d lift_splat roipoint_pool3d voxel_pool)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -1,6 +1,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
+import torch
 from torch import Tensor
 
 Result = Tensor | tuple[Tensor, ...]
@@ -18,3 +20,12 @@ class Case:
 
 def size_of(tensors: Iterable[Tensor]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
+
+
+Cases = dict[str, Callable[[], Case]]
+
+
+def gradients(output: Tensor, *inputs: Tensor) -> tuple[Tensor, Callable[[], tuple[Tensor, ...]]]:
+    """A seeded gradient for `output`, and the call that takes it back to `inputs`."""
+    grad = torch.empty_like(output).normal_(generator=torch.Generator().manual_seed(1))
+    return grad, partial(torch.autograd.grad, output, inputs, grad, retain_graph=True)

@@ -3,7 +3,7 @@
 import argparse
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -92,6 +92,10 @@ def _both_ways(
     yield Case(jobs[0], jobs[1], peer_name, grad.nbytes)
 
 
+def _multiplied_out(coords: Tensor, size: Sequence[int], depth: Tensor, context: Tensor) -> Tensor:
+    return reference.voxel_pool(coords, workloads.product(depth, context), size)
+
+
 def _operators(bench: _Bench) -> Iterator[tuple[str, Iterator[Case]]]:
     scene = sensors.load(None)
     for name in ("occupancy", "scattered", "registration", "sparsebev"):
@@ -107,6 +111,11 @@ def _operators(bench: _Bench) -> Iterator[tuple[str, Iterator[Case]]]:
     inputs = bench.batched(coords, features)
     ours, peer = (partial(m.voxel_pool, grid_size=size) for m in (voxops, reference))
     yield "voxel_pool bevdepth", _both_ways(ours, peer, "reference", inputs, inputs[1:])
+    depth, context, coords, size = workloads.lift_splat(scene)
+    *inputs, coords = bench.batched(depth, context, coords)
+    ours = partial(voxops.lift_splat, plan=voxops.splat_plan(coords, size))
+    peer = partial(_multiplied_out, coords, size)
+    yield "lift_splat bevdepth", _both_ways(ours, peer, "multiply, add", inputs, inputs)
     for name in ("pointrcnn", "sweeps"):
         points, features, boxes, slots = workloads.roipoint_pool(name, scene)
         inputs = bench.batched(points, features, boxes)

@@ -105,5 +105,9 @@ def voxel_pool(
 ) -> tuple[torch.Tensor, torch.Tensor, tuple[int, int, int]]:
     """The same scene with depth x context multiplied out: (coords, features, grid_size)."""
     depth, context, coords, grid_size = lift_splat(sensors, seed)
-    features = depth[..., None] * context.permute(0, 1, 3, 4, 2)[:, :, None]
-    return coords.reshape(1, -1, 3), features.reshape(1, -1, 80).contiguous(), grid_size
+    return coords.reshape(1, -1, 3), product(depth, context).flatten(1, -2), grid_size
+
+
+def product(depth: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
+    """(B, cams, D, H, W, C). The channels go last first, so that it needs no transposing."""
+    return depth[..., None] * context.movedim(2, -1).contiguous()[:, :, None]

@@ -53,7 +53,12 @@ def train(volume, grid, coords, points, features, boxes, sampling=SAMPLINGS[0]):
     volume, grid, points, features = (
         t.detach().requires_grad_() for t in (volume, grid, points, features)
     )
+    frustum = coords.view(2, 2, -1, 2, 5, 3)
+    depth = points[..., 0].to(features.dtype).view(frustum.shape[:-1])
+    context = features[:, :20].view(2, 2, 2, 5, -1).movedim(-1, 2)
+    plan = voxops.splat_plan(frustum, (6, 5, 4), keep_z=True)
     jobs = [
+        ((voxops.lift_splat(depth, context, plan), *plan), [depth, context]),
         ((voxops.grid_sample3d(volume, grid, *sampling),), [volume, grid]),
         (voxops.adaptive_max_pool3d(volume, (4, 5, 7), True), [volume]),
         (voxops.adaptive_max_pool3d(volume, 1, True), [volume]),
@@ -93,7 +98,13 @@ def test_the_kernels_are_native():
         train(*to_device(scene()))
         torch.cuda.synchronize()
     names = " ".join(event.name for event in profile.events())
-    for kernel in ("sample_across_channels", "pool_windows", "add_runs", "find_points"):
+    for kernel in (
+        "sample_across_channels",
+        "pool_windows",
+        "add_runs",
+        "find_points",
+        "sum_lists",
+    ):
         assert kernel in names
 
 

@@ -25,7 +25,12 @@ def every_operator(coords, features, grid, points, boxes, ops=voxops):
     moved = ops.grid_sample3d(volume, grid, padding_mode="border")
     bev, indices = ops.adaptive_max_pool3d(moved, (2, None, 3), return_indices=True)
     spread = ops.adaptive_max_pool3d_backward(bev.sin(), moved, indices)
-    return bev, spread, *ops.roipoint_pool3d(points, features, boxes, 8, origin="center")
+    pooled, counts = ops.roipoint_pool3d(points, features, boxes, 8, origin="center")
+    # One camera, with a row of pixels that each see three depths.
+    frustum = torch.stack([coords, coords + 1, coords - 1], 1)[:, None, :, None]
+    depth, context = (rows.mT[:, None, :, None] for rows in (points, features))
+    lifted = ops.lift_splat(depth, context, ops.splat_plan(frustum, GRID_SIZE))
+    return bev, spread, pooled, counts, lifted
 
 
 def loss_of(results):

@@ -61,6 +61,19 @@ def test_points_with_far_offsets(axis):
     )
 
 
+@pytest.mark.parametrize("axis", range(5))
+def test_frustums_with_far_offsets(axis):
+    coords = torch.randint(3, (2, 2, 3, 2, 4, 3), dtype=torch.int32)
+    depth, context = torch.rand(2, 2, 3, 2, 4, dtype=HALF), torch.randn(2, 2, 9, 2, 4, dtype=HALF)
+
+    def train(coords, depth, context, grad):
+        plan = voxops.splat_plan(coords, (3, 3, 2), keep_z=True)
+        return with_gradients(lambda *a: voxops.lift_splat(*a, plan), (depth, context), grad)
+
+    inputs = coords, depth, context, torch.randn(2, 9, 2, 3, 3, dtype=HALF)
+    assert_all_same(train(*(spread_out(t, axis) for t in inputs)), train(*inputs))
+
+
 def test_one_channel_of_more_than_2_to_the_31_voxels():
     volume = untouched_zeros(1, 1, 1025, 1025, 2049)
     volume[..., -1, -1, -2:] = torch.tensor([4.0, 2.0])

@@ -115,7 +115,8 @@ def test_a_training_step_under_autocast():
     with torch.autocast("cpu", torch.bfloat16):
         results = model(*scene())
     loss_of(results).backward()
-    assert [r.dtype for r in results] == [torch.float32, torch.float32, torch.bfloat16, torch.int64]
+    wide = torch.float32
+    assert [r.dtype for r in results] == [wide, wide, torch.bfloat16, torch.int64, wide]
     assert all(p.grad.isfinite().all() and p.grad.any() for p in model.parameters())
 
 

@@ -15,6 +15,7 @@ FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
 INDEX_TYPES = (torch.int32, torch.int64)
 
 _LARGEST_SIZE = 2**63 - 1
+_NUMBERS = {3: "three", 5: "five", 6: "six"}
 
 
 def _either(options: Iterable[str]) -> str:
@@ -70,17 +71,23 @@ class Check:
             self.fail(ValueError, name, "fit in 64 bits", value)
         return value
 
-    def triple(self, name: str, values: Any) -> list[Any]:
-        """The three items of a sequence, array or tensor."""
+    def items(self, name: str, values: Any, count: int, kind: str = "sizes") -> list[Any]:
+        """Those of a sequence, array or tensor."""
         items = values.tolist() if hasattr(values, "tolist") else values
         if not isinstance(items, (list, tuple, range)):
-            self.fail(TypeError, name, "be a sequence of three sizes", repr(items))
-        if len(items) != 3:
-            self.fail(ValueError, name, "have three sizes", repr(items))
+            self.fail(TypeError, name, f"be a sequence of {_NUMBERS[count]} {kind}", repr(items))
+        if len(items) != count:
+            self.fail(ValueError, name, f"have {_NUMBERS[count]} {kind}", repr(items))
         return list(items)
 
-    def sizes(self, name: str, values: Any) -> list[Any]:
-        return [self.size(name, size) for size in self.triple(name, values)]
+    def sizes(self, name: str, values: Any, count: int = 3) -> list[Any]:
+        return [self.size(name, size) for size in self.items(name, values, count)]
+
+    def indices(self, name: str, tensor: Tensor, limit: int) -> None:
+        """This waits for the tensor's device."""
+        for index in (tensor.min().item(), tensor.max().item()) if tensor.numel() else ():
+            if not 0 <= index < limit:
+                self.fail(IndexError, name, f"lie in [0, {limit})", index)
 
     def dtype(self, name: str, tensor: Tensor, options: Collection[torch.dtype]) -> None:
         if tensor.dtype not in options:

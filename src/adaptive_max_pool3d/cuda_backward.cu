@@ -10,8 +10,8 @@ namespace {
 template <class R>
 __global__ void add_atomically(const __grid_constant__ CellByIndex cell_of,
                                const __grid_constant__ ConstTable grads,
-                               const __grid_constant__ Table sums, Groups singly) {
-  singly.for_each(grads.rows(), [&](int64_t output) {
+                               const __grid_constant__ Table sums) {
+  for_each_item(grads.rows(), [&](int64_t output) {
     const int64_t cell = cell_of(output);
     if (cell >= 0) {
       atomicAdd(Row(sums, 0, cell).template at<R>(0), *Row(grads, 0, output).template at<R>(0));
@@ -29,9 +29,9 @@ void add_gradients(const ConstTable& grad_output, const ConstTable& indices,
   if (context.deterministic || is_half(sums.dtype())) {
     return RowSums(grads.rows(), sums.rows(), cell_of, context).add({grads, false}, sums);
   }
-  const Groups singly(1);
+
   with_real_type(sums.dtype(), [&]<class R>(R) {
-    launch(context, add_atomically<R>, singly.tasks(grads.rows()), cell_of, grads, sums, singly);
+    launch(context, add_atomically<R>, blocks_for(grads.rows()), cell_of, grads, sums);
   });
 }
 

@@ -35,6 +35,7 @@ void bind_torch(nb::module_& module);
 
 void bind_adaptive_max_pool3d(nb::module_& module);
 void bind_grid_sample3d(nb::module_& module);
+void bind_lift_splat(nb::module_& module);
 void bind_roipoint_pool3d(nb::module_& module);
 void bind_voxel_pool(nb::module_& module);
 

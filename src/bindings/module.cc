@@ -64,6 +64,7 @@ NB_MODULE(_core, module) {
 
   bind_adaptive_max_pool3d(module);
   bind_grid_sample3d(module);
+  bind_lift_splat(module);
   bind_roipoint_pool3d(module);
   bind_voxel_pool(module);
 }

@@ -60,8 +60,8 @@ __device__ bool reads_a_voxel(const Taps<R, K>& taps) {
 }
 
 template <class T, int K, class Offset>
-__global__ void sample_across_samples(const __grid_constant__ Gather<T, Offset> g, Groups singly) {
-  singly.for_each(g.result.batches() * g.result.rows(), [&](int64_t item) {
+__global__ void sample_across_samples(const __grid_constant__ Gather<T, Offset> g) {
+  for_each_item(g.result.batches() * g.result.rows(), [&](int64_t item) {
     const int64_t batch = item / g.result.rows(), sample = item % g.result.rows();
     const auto taps = g.samples.template locate<K>(batch, sample);
     const Row to(g.result, batch, sample);
@@ -74,12 +74,11 @@ __global__ void sample_across_samples(const __grid_constant__ Gather<T, Offset> 
 }
 
 template <class T, int K, class Offset>
-__global__ void differentiate_across_samples(const __grid_constant__ Gather<T, Offset> g,
-                                             Groups singly) {
+__global__ void differentiate_across_samples(const __grid_constant__ Gather<T, Offset> g) {
   using R = Real<T>;
   constexpr int64_t kWidth = kPacked<T>;
   const int64_t channels = g.grads.columns();
-  singly.for_each(g.result.batches() * g.result.rows(), [&](int64_t item) {
+  for_each_item(g.result.batches() * g.result.rows(), [&](int64_t item) {
     const int64_t batch = item / g.result.rows(), sample = item % g.result.rows();
     const auto taps = g.samples.template locate<K>(batch, sample);
     const Row grads(g.grads, batch, sample);
@@ -191,18 +190,18 @@ void gather_from(const ConstView& volume, const Samples<Real<T>>& samples, const
                             spatial_strides<Offset>(volume),
                             grads,
                             result};
-  const Groups singly(1);
-  const int64_t tasks = singly.tasks(result.batches() * result.rows());
+
+  const int64_t tasks = blocks_for(result.batches() * result.rows());
   if constexpr (kSlopes) {
     if (is_packed(volume, 1)) {
       return launch(context, differentiate_across_channels<T, K, Offset>, samples.tile_count(), g);
     }
-    launch(context, differentiate_across_samples<T, K, Offset>, tasks, g, singly);
+    launch(context, differentiate_across_samples<T, K, Offset>, tasks, g);
   } else {
     if (is_packed(volume, 1)) {
       return launch(context, sample_across_channels<T, K, Offset>, samples.tile_count(), g);
     }
-    launch(context, sample_across_samples<T, K, Offset>, tasks, g, singly);
+    launch(context, sample_across_samples<T, K, Offset>, tasks, g);
   }
 }
 

@@ -10,25 +10,14 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
                      const std::optional<View>& grad_points,
                      const std::optional<View>& grad_features, const Check& check,
                      const Context& context) {
-  const auto& [data, dtype, shape, strides] = indices;
-  const ConstTable slots(
-      {data, dtype, {shape[0], shape[1], shape[2], 1}, {strides[0], strides[1], strides[2], 1}}, 3);
-  const auto read_indices = [&](int64_t batch, Range rows, int64_t* cells) {
-    slots.for_each_run(batch, rows, [&](ConstMatrix from, Range run) {
-      with_index_type(from.dtype, [&]<class Index>(Index) {
-        for (int64_t i = 0; i < run.size(); ++i) {
-          const int64_t index = static_cast<const Index*>(from.data)[i * from.row_stride];
-          if (index < kNoCell || index >= points) {
-            check.bad_index("indices", kNoCell, points, index);
-          }
-          *cells++ = index;
-        }
-      });
-    });
+  const ConstTable slots(indices);
+  const auto find_cells = [&](int64_t batch, Range rows, int64_t* cells) {
+    read_indices(slots, batch, rows, cells);
+    check.indices("indices", {cells, cells + rows.size()}, {kNoCell, points});
   };
 
   const int64_t columns = grad_features ? grad_pooled.shape[3] : 3;
-  const RowSums sums({slots.batches(), slots.rows(), points, columns}, read_indices, context);
+  const RowSums sums({slots.batches(), slots.rows(), points, columns}, find_cells, context);
   const auto sum_into = [&](const std::optional<View>& grad, Range part) {
     if (!grad || grad->empty()) return;
     if (grad_pooled.empty()) return fill_zeros(Table(*grad, 2), context);

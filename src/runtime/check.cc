@@ -110,10 +110,25 @@ void Check::output(std::string_view name, const View& view, DType dtype, const D
 void Check::contiguous_output(std::string_view name, const View& view, DType dtype,
                               const Dims& shape) const {
   output(name, view, dtype, shape);
+  contiguous(name, view);
+}
+
+void Check::not_negative(std::string_view name, const Dims& sizes) const {
+  if (std::ranges::min(sizes) < 0) bad_value(name, "have no negative size", to_string(sizes));
+}
+
+void Check::indices(std::string_view name, std::span<const int64_t> values, Range allowed) const {
+  for (const int64_t index : values) {
+    if (index < allowed.begin || index >= allowed.end)
+      bad_index(name, allowed.begin, allowed.end, index);
+  }
+}
+
+void Check::contiguous(std::string_view name, const ConstView& view) const {
   if (view.empty()) return;
-  const View contiguous(view.data, dtype, view.shape);
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (view.shape[axis] > 1 && view.strides[axis] != contiguous.strides[axis]) {
+  const ConstView dense(view.data, view.dtype, view.shape);
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] != dense.strides[axis]) {
       bad_value(name, "be contiguous", "strides " + to_string(view.strides));
     }
   }

@@ -1,9 +1,11 @@
 // Argument checks whose messages name the operator, the argument, what was expected and what came.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "runtime/range.h"
 #include "voxops/view.h"
 
 namespace voxops {
@@ -30,6 +32,10 @@ class Check {
   void integer(std::string_view name, const ConstView& view) const;
   // Geometry has the features' type, or float32 beside a half type.
   void geometry(std::string_view name, const ConstView& view, DType features) const;
+
+  void not_negative(std::string_view name, const Dims& sizes) const;
+  void indices(std::string_view name, std::span<const int64_t> values, Range allowed) const;
+  void contiguous(std::string_view name, const ConstView& view) const;
 
   void output(std::string_view name, const View& view, DType dtype, const Dims& shape) const;
   void contiguous_output(std::string_view name, const View& view, DType dtype,

@@ -32,8 +32,7 @@ class Planes {
 
  private:
   static bool is_ready(const ConstTable& table) {
-    return table.dtype() == kDType<T> && table.is_planar() &&
-           (table.batches() == 1 || table.batch_stride() == table.rows() * table.columns());
+    return table.dtype() == kDType<T> && table.is_planar() && table.is_gapless();
   }
 
   Scratch<T> copy_;

@@ -21,6 +21,14 @@ struct Range {
   constexpr int64_t size() const { return end - begin; }
 };
 
+// Calls `visit(piece)` for each piece of `step` in turn; the last may be shorter.
+template <class Visit>
+void for_each_piece(Range whole, int64_t step, const Visit& visit) {
+  for (int64_t begin = whole.begin; begin < whole.end; begin += step) {
+    visit(Range{begin, std::min(begin + step, whole.end)});
+  }
+}
+
 // [0, total) in pieces of `step`; the last may be shorter.
 struct Pieces {
   int64_t total;

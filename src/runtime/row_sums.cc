@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
+#include "runtime/counting_sort.h"
 #include "runtime/isa.h"
 #include "runtime/stream.h"
 
@@ -79,62 +79,45 @@ RowSums::RowSums(const Sizes& sizes, const FindCells& find_cells, const Context&
       team_(context,
             sizes.batches * (sizes.rows * (4 + sizes.columns) + sizes.cells * sizes.columns)),
       buckets_{sizes.cells, cells_per_bucket(sizes, team_)},
-      bucket_starts_(context, sizes.batches, buckets_.count() + 1),
+      bucket_ends_(context, sizes.batches, buckets_.count()),
       entries_(context, sizes.batches, sizes.rows) {
   const int shift = std::countr_zero<uint64_t>(buckets_.step);
-  const auto chunks =
-      Pieces::at_most(team_.tasks_wanted() / std::max<int64_t>(sizes.batches, 1), sizes.rows);
-  const int64_t tasks = sizes.batches * chunks.count();
   const Scratch<int64_t> cells(context, sizes.batches, sizes.rows);
-  const Scratch<int64_t> cursors(context, tasks, buckets_.count());
 
-  // Calls `visit(row, cell, cursor)` for each of a chunk's rows that has a cell.
-  const auto for_each_kept = [&](int64_t task, const auto& visit) {
-    const int64_t* cell = cells.row(task / chunks.count());
-    int64_t* cursor = cursors.row(task);
-    const Range rows = chunks[task % chunks.count()];
+  // Calls `visit(row, cell, cursor)` for each row that has a cell.
+  const auto for_each_kept = [&](int64_t batch, Range rows, int64_t* cursors, const auto& visit) {
+    const int64_t* cell = cells.row(batch);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      if (cell[row] != kNoCell) visit(row, cell[row], cursor[cell[row] >> shift]);
+      if (cell[row] != kNoCell) visit(row, cell[row], cursors[cell[row] >> shift]);
     }
   };
-
-  team_.for_each(tasks, [&](int64_t task, int /*member*/) {
-    const Range rows = chunks[task % chunks.count()];
-    find_cells(task / chunks.count(), rows, cells.row(task / chunks.count()) + rows.begin);
-    std::fill_n(cursors.row(task), buckets_.count(), 0);
-    for_each_kept(task, [](int64_t /*row*/, int64_t /*cell*/, int64_t& count) { ++count; });
-  });
-
-  for (int64_t batch = 0; batch < sizes.batches; ++batch) {
-    int64_t start = 0;
-    for (int64_t index = 0; index < buckets_.count(); ++index) {
-      bucket_starts_.row(batch)[index] = start;
-      for (int64_t chunk = 0; chunk < chunks.count(); ++chunk) {
-        start += std::exchange(cursors.row(batch * chunks.count() + chunk)[index], start);
-      }
-    }
-    bucket_starts_.row(batch)[buckets_.count()] = start;
-  }
-
-  team_.for_each(tasks, [&](int64_t task, int /*member*/) {
-    Entry* entries = entries_.row(task / chunks.count());
-    for_each_kept(task,
-                  [entries, mask = buckets_.step - 1](int64_t row, int64_t cell, int64_t& cursor) {
-                    entries[cursor++] = row << kPlaceBits | (cell & mask);
-                  });
-  });
+  counting_sort<int64_t>(
+      {sizes.batches, sizes.rows, buckets_.count()}, team_, context,
+      [&](int64_t batch, Range rows, int64_t* counts) {
+        find_cells(batch, rows, cells.row(batch) + rows.begin);
+        for_each_kept(batch, rows, counts,
+                      [](int64_t /*row*/, int64_t /*cell*/, int64_t& count) { ++count; });
+      },
+      [&](int64_t batch, int64_t index, int64_t end) { bucket_ends_.row(batch)[index] = end; },
+      [&](int64_t batch, Range rows, int64_t* cursors) {
+        for_each_kept(batch, rows, cursors,
+                      [entries = entries_.row(batch), mask = buckets_.step - 1](
+                          int64_t row, int64_t cell, int64_t& cursor) {
+                        entries[cursor++] = row << kPlaceBits | (cell & mask);
+                      });
+      });
 }
 
 std::span<const RowSums::Entry> RowSums::bucket(int64_t batch, int64_t index) const {
-  const int64_t* starts = bucket_starts_.row(batch);
-  return {entries_.row(batch) + starts[index], entries_.row(batch) + starts[index + 1]};
+  const int64_t* ends = bucket_ends_.row(batch);
+  return {entries_.row(batch) + (index == 0 ? 0 : ends[index - 1]),
+          entries_.row(batch) + ends[index]};
 }
 
 void RowSums::sum(const Rows& rows, const Table& sums) const {
   if (sums.elements() == 0) return;
   with_real_type(sums.dtype(), [&]<class R>(R) {
-    const bool in_place = sums.dtype() == kDType<R> && sums.is_interleaved() &&
-                          !worth_streaming_in_order(sums.data(), sums.bytes());
+    const bool in_place = sums.takes_rows_of(kDType<R>);
     const Scratch<R> unrounded(context_, in_place ? 0 : team_.size(),
                                buckets_.step * sums.columns());
     team_.for_each(sums.batches() * buckets_.count(), [&](int64_t task, int member) {

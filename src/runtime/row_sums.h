@@ -45,7 +45,7 @@ class RowSums {
   const Context& context_;
   Team team_;
   Pieces buckets_;
-  Scratch<int64_t> bucket_starts_;
+  Scratch<int64_t> bucket_ends_;
   Scratch<Entry> entries_;
 };
 

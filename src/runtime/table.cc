@@ -45,6 +45,15 @@ int64_t gather(const ConstTable& table, int64_t batch, std::span<const Range> ru
   return count;
 }
 
+void read_indices(const ConstTable& table, int64_t batch, Range rows, int64_t* to) {
+  table.for_each_run(batch, rows, [&](ConstMatrix from, Range run) {
+    with_index_type(from.dtype, [&]<class Index>(Index) {
+      const auto* index = static_cast<const Index*>(from.data);
+      for (int64_t i = 0; i < run.size(); ++i) *to++ = index[i * from.row_stride];
+    });
+  });
+}
+
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
   const bool gapless = table.is_planar() || table.is_interleaved();

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -26,13 +27,17 @@ class BasicTable {
       : data_(view.data),
         dtype_(view.dtype),
         batch_{view.shape[0], view.strides[0]},
-        columns_{view.shape[column_axis], view.strides[column_axis]} {
+        columns_(column_axis == 0 ? Axis{1, 1}
+                                  : Axis{view.shape[column_axis], view.strides[column_axis]}) {
     row_axes_[0] = {1, 1};
     for (int axis = view.shape.rank() - 1; axis > 0; --axis) {
       if (axis != column_axis) add_row_axis({view.shape[axis], view.strides[axis]});
     }
     streamed_ = worth_streaming(bytes());
   }
+
+  // With one column, and every axis after the first in the rows.
+  explicit BasicTable(const BasicView<Void>& view) : BasicTable(view, 0) {}
 
   // `view`, which is a part of `whole`.
   BasicTable(const BasicView<Void>& view, int column_axis, const BasicTable& whole)
@@ -62,6 +67,12 @@ class BasicTable {
   bool is_interleaved() const {
     return is_matrix() && (rows() == 1 || row_stride() == columns()) &&
            (columns() == 1 || column_stride() == 1);
+  }
+
+  // Whether that is so, and the batch elements too follow one another.
+  bool is_gapless() const {
+    return (is_planar() || is_interleaved()) &&
+           (batches() == 1 || batch_stride() == rows() * columns());
   }
 
   // With the rows of all batch elements end to end.
@@ -108,6 +119,11 @@ class BasicTable {
     if (count <= 0 || !is_interleaved()) return;
     prefetch(static_cast<const std::byte*>(at(batch, rows.end).data),
              count * columns() * size_of(dtype_));
+  }
+
+  // Whether rows of `dtype` are better made where they belong than staged and written.
+  bool takes_rows_of(DType dtype) const {
+    return dtype == dtype_ && is_interleaved() && !worth_streaming_in_order(data_, bytes());
   }
 
   // Bypasses the caches if the table is large.
@@ -169,6 +185,16 @@ BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
   return view;
 }
 
+// The product of all sizes but the first, or the largest integer if that is less.
+inline int64_t per_batch(const Dims& shape) {
+  int64_t count = 1;
+  for (int axis = 1; axis < shape.rank(); ++axis) {
+    if (__builtin_mul_overflow(count, shape[axis], &count))
+      count = std::numeric_limits<int64_t>::max();
+  }
+  return count;
+}
+
 // How many elements apart the two furthest of a view are.
 inline int64_t reach_of(const ConstView& view) {
   int64_t reach = 0;
@@ -184,6 +210,9 @@ inline constexpr int64_t kMaxGatheredColumns = 16;
 // Like `read`, for several runs of rows, which land one after another. Returns how many rows.
 int64_t gather(const ConstTable& table, int64_t batch, std::span<const Range> runs, Range columns,
                Matrix to);
+
+// The first column of an integer table.
+void read_indices(const ConstTable& table, int64_t batch, Range rows, int64_t* to);
 
 void fill_zeros(const Table& table, const Context& context);
 

@@ -8,39 +8,16 @@
 #include "runtime/row_sums.h"
 #include "runtime/rows.h"
 #include "runtime/stream.h"
-#include "voxel_pool/cell.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxel_pool/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "runtime/simd-inl.h"
+#include "voxel_pool/cells-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
-
-// With kTriples the strides are constants, and the compiler makes vectors of the loop.
-template <class Index, bool kTriples>
-void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid,
-                   int64_t* __restrict cells) {
-  if (kTriples) coords = {coords.data, coords.dtype, 3, 1};
-  const auto* xyz = static_cast<const Index*>(coords.data);
-  for (int64_t i = 0; i < count; ++i) {
-    const Index* x = xyz + i * coords.row_stride;
-    cells[i] = voxels::cell_of(grid, x[0], x[coords.column_stride], x[2 * coords.column_stride]);
-  }
-}
-
-void find_cells(const ConstTable& coords, const VoxelGrid& grid, int64_t batch, Range points,
-                int64_t* cells) {
-  const auto find = with_index_type(coords.dtype(), [&]<class Index>(Index) {
-    return coords.is_interleaved() ? find_cells_as<Index, true> : find_cells_as<Index, false>;
-  });
-  coords.for_each_run(batch, points, [&](ConstMatrix from, Range run) {
-    find(from, run.size(), grid, cells + (run.begin - points.begin));
-  });
-}
 
 void pool(const ConstTable& coords, const ConstTable& features, const VoxelGrid& grid,
           const Table& output, const Context& context) {

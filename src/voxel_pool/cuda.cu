@@ -39,12 +39,12 @@ __global__ void copy_cells(const __grid_constant__ CellOfPoint cell_of,
 }
 
 template <class T>
-void copy_cells_as(const CellOfPoint& cell_of, const ConstView& grads, const View& to,
+void copy_cells_as(const CellOfPoint& cell_of, const Rows& grads, const View& to,
                    const Context& context) {
-  const bool packed = is_packed(grads, 1) && is_packed(to, to.shape.rank() - 1);
-  const Groups groups(grads.shape[1] / (packed ? kPacked<T> : 1));
+  const bool packed = grads.packed() && is_packed(to, to.shape.rank() - 1);
+  const Groups groups(grads.table().columns() / (packed ? kPacked<T> : 1));
   launch(context, packed ? copy_cells<T, kPacked<T>> : copy_cells<T, 1>,
-         groups.tasks(cell_of.coords.rows()), cell_of, ConstTable(grads, 1).as_one_batch(), groups,
+         groups.tasks(cell_of.coords.rows()), cell_of, grads.table().as_one_batch(), groups,
          static_cast<T*>(to.data));
 }
 
@@ -68,19 +68,13 @@ void voxels::gradient_on_cuda(const ConstView& grad_output, const ConstTable& co
                               const VoxelGrid& grid, const View& grad_features,
                               const Context& context) {
   if (grad_features.empty()) return;
-  const ConstTable table(grad_output, 1);
   if (grad_output.empty()) {
     return cuda::fill_zeros({grad_features, grad_features.shape.rank() - 1}, context);
   }
-  const bool turn = table.columns() > 1 && table.column_stride() != 1;
-  const Scratch<std::byte> copy(context, turn ? table.bytes() : 0);
-  const View turned = cuda::channels_last(copy.data(), table.dtype(), grad_output.shape);
-  if (turn) cuda::copy_table(table, {turned, 1}, context);
-
-  const cuda::CellOfPoint cell_of{coords.as_one_batch(), grid, coords.rows(), table.rows()};
-  with_float_type(table.dtype(), [&]<class T>(T) {
-    cuda::copy_cells_as<Raw<T>>(cell_of, turn ? ConstView(turned) : grad_output, grad_features,
-                                context);
+  const cuda::Rows grads(grad_output, 1, context);
+  const cuda::CellOfPoint cell_of{coords.as_one_batch(), grid, coords.rows(), grads.table().rows()};
+  with_float_type(grad_output.dtype, [&]<class T>(T) {
+    cuda::copy_cells_as<Raw<T>>(cell_of, grads, grad_features, context);
   });
 }
 

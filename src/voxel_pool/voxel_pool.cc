@@ -31,9 +31,7 @@ Dims check_points(const Check& check, const ConstView& coords, std::string_view 
     check.bad_value(name, "have a row for each point of coords " + to_string(coords.shape),
                     to_string(features.shape));
   }
-  if (grid.x < 0 || grid.y < 0 || grid.z < 0) {
-    check.bad_value("grid", "have no negative size", to_string({grid.x, grid.y, grid.z}));
-  }
+  check.not_negative("grid", {grid.x, grid.y, grid.z});
   const int64_t channels = points_of(features).columns();
   return grid.keep_z ? Dims{coords.shape[0], channels, grid.z, grid.y, grid.x}
                      : Dims{coords.shape[0], channels, grid.y, grid.x};

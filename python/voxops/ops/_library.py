@@ -61,13 +61,15 @@ def define(
     if autocast_to_float32:
         for key in autocast_keys:
             _library.impl(name, _widening(op, autocast_to_float32, key), key)
-    if save is None or backward is None:
+    if writes:
         return op  # type: ignore[no-any-return]
 
-    derivatives = Derivatives(name, op, save, backward)
-    _library.impl(name, derivatives.kernel, "Autograd")
     torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
-    for_transforms = derivatives.for_transforms
+    for_transforms = op
+    if save is not None and backward is not None:
+        derivatives = Derivatives(name, op, save, backward)
+        _library.impl(name, derivatives.kernel, "Autograd")
+        for_transforms = derivatives.for_transforms
 
     def call(*args: Any) -> Any:
         if not torch.compiler.is_compiling():

@@ -54,7 +54,7 @@ def adaptive_max_pool3d(
     else:
         sizes = [
             input.shape[axis] if size is None else _check.size("output_size", size)
-            for axis, size in enumerate(_check.triple("output_size", output_size), -3)
+            for axis, size in enumerate(_check.items("output_size", output_size, 3), -3)
         ]
     pooled: tuple[Tensor, Tensor] = _forward(input, sizes)
     return pooled if return_indices else pooled[0]
@@ -163,10 +163,7 @@ def _native_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Ten
 
 
 def _portable_gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
-    voxels = math.prod(input.shape[-3:])
-    for index in (indices.min().item(), indices.max().item()) if indices.numel() else ():
-        if not 0 <= index < voxels:
-            _check_backward.fail(IndexError, "indices", f"lie in [0, {voxels})", index)
+    _check_backward.indices("indices", indices, math.prod(input.shape[-3:]))
     return reference.adaptive_max_pool3d_backward(grad_output, input, indices)
 
 

@@ -68,10 +68,7 @@ void copy_table(const ConstTable& from, const Table& to, const Context& context)
 
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
-  const bool gapless =
-      (table.is_planar() || table.is_interleaved()) &&
-      (table.batches() == 1 || table.batch_stride() == table.rows() * table.columns());
-  if (gapless) return clear_bytes(context, table.data(), table.bytes());
+  if (table.is_gapless()) return clear_bytes(context, table.data(), table.bytes());
   copy_table({{nullptr, table.dtype(), {0, 0}}, 1}, table, context);
 }
 
@@ -80,6 +77,17 @@ View channels_last(void* data, DType dtype, const Dims& shape) {
   for (int axis = 2; axis < shape.rank(); ++axis) view.strides[axis] *= shape[1];
   view.strides[1] = 1;
   return view;
+}
+
+Rows::Rows(const ConstView& view, int column_axis, const Context& context)
+    : table_(view, column_axis),
+      packed_(is_packed(view, column_axis)),
+      copy_(context, table_.columns() > 1 && table_.column_stride() != 1 ? table_.bytes() : 0) {
+  if (copy_.data() == nullptr) return;
+  const View turned(copy_.data(), view.dtype, {table_.batches(), table_.rows(), table_.columns()});
+  copy_table(table_, {turned, 2}, context);
+  table_ = {turned, 2};
+  packed_ = is_packed(turned, 2);
 }
 
 }  // namespace voxops::cuda

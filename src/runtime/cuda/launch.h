@@ -30,6 +30,17 @@ __device__ __forceinline__ void for_each_task(int64_t tasks, const Body& body) {
 
 __device__ __forceinline__ int thread_in_block() { return static_cast<int>(threadIdx.x); }
 
+constexpr int64_t blocks_for(int64_t items) { return ceil_div(items, kBlock); }
+
+// A thread to each item, in a kernel launched with `blocks_for(items)`. It must not synchronise.
+template <class Body>
+__device__ __forceinline__ void for_each_item(int64_t items, const Body& body) {
+  for_each_task(blocks_for(items), [&](int64_t task) {
+    const int64_t item = task * kBlock + thread_in_block();
+    if (item < items) body(item);
+  });
+}
+
 // Neighbouring threads that work on one item, each on its own part. They never straddle warps.
 class Groups {
  public:
