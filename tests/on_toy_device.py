@@ -121,6 +121,20 @@ def test_drivingsdk_calls():
     )
 
 
+def test_bev_pool():
+    def pool(depth, feat, ranks, starts, lengths, grad):
+        shape = (2, 1, 3, 4, 5)
+        return s.with_gradients(
+            lambda *a: mx_driving.bev_pool_v2(*a, *ranks, shape, starts, lengths),
+            [depth, feat],
+            grad,
+        )
+
+    intervals = torch.tensor([[0, 30, 10], [9, 10, 20]])
+    inputs = torch.rand(24), torch.randn(24, 5), torch.randint(24, (3, 40)), *intervals
+    assert_like_cpu(pool, *inputs, torch.randn(2, 5, 1, 3, 4))
+
+
 def test_a_device_without_float64_runs_float32(hooks):
     def refuse(op, tensors):
         if any(tensor.dtype == torch.float64 for tensor in tensors):

@@ -4,8 +4,9 @@ from torch import Tensor
 
 from ...ops.voxel_pool import voxel_pool
 from .._aliases import missing_attribute
+from ._bev_pool import bev_pool, bev_pool_v2, bev_pool_v3
 
-__all__ = ["npu_voxel_pooling_train"]
+__all__ = ["bev_pool", "bev_pool_v2", "bev_pool_v3", "npu_voxel_pooling_train"]
 
 __getattr__ = missing_attribute("mx_driving.point")
 

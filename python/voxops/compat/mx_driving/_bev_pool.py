@@ -1,0 +1,181 @@
+"""BEVFusion's and BEVDet's pooling. Each gives a contiguous (B, C, D, H, W)."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ...ops.lift_splat import splat_lists
+from ...ops.splat_plan import list_points
+from ...ops.voxel_pool import voxel_pool
+from ...reference._types import widened
+
+
+def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
+    """Sums the rows of `feat`, (N, C), in the cells that `geom_feat` names as (h, w, d, b)."""
+    return _pool_rows(Check("bev_pool"), feat, "geom_feat", geom_feat, (B, D, H, W))
+
+
+def bev_pool_v2(
+    depth: Tensor,
+    feat: Tensor,
+    ranks_depth: Tensor,
+    ranks_feat: Tensor,
+    ranks_bev: Tensor,
+    bev_feat_shape: Sequence[int],
+    interval_starts: Tensor,
+    interval_lengths: Tensor,
+) -> Tensor:
+    """`bev_pool_v3` in float32, where each interval of ranks goes to the cell of its first."""
+    check = Check("bev_pool_v2")
+    ranks = {"ranks_depth": ranks_depth, "ranks_feat": ranks_feat, "ranks_bev": ranks_bev}
+    intervals = {"interval_starts": interval_starts, "interval_lengths": interval_lengths}
+    check.tensors(depth=depth, feat=feat, **ranks, **intervals)
+    _check_vectors(check, ranks)
+    _check_vectors(check, intervals)
+    cells, covered = _spread(check, ranks_bev.long(), *(t.long() for t in intervals.values()))
+    indices = ranks_depth.long(), ranks_feat.long(), cells
+    return _pool_products(check, depth.float(), feat.float(), indices, bev_feat_shape, covered)
+
+
+def bev_pool_v3(
+    depth: Tensor | None,
+    feat: Tensor,
+    ranks_depth: Tensor | None,
+    ranks_feat: Tensor | None,
+    ranks_bev: Tensor,
+    bev_feat_shape: Sequence[int],
+) -> Tensor:
+    """Adds `depth.flatten()[ranks_depth[i]]` times row `ranks_feat[i]` to cell `ranks_bev[i]`.
+
+    `feat` has its channels last, and `bev_feat_shape` is (B, D, H, W, C). The ranks may come in any
+    order. Without `depth` this is `bev_pool`, and `ranks_bev` is its `geom_feat`.
+    """
+    check = Check("bev_pool_v3")
+    if depth is None:
+        check.tensors(feat=feat)
+        return _pool_rows(check, feat, "ranks_bev", ranks_bev, _grid(check, bev_feat_shape, feat))
+    if ranks_depth is None or ranks_feat is None:
+        check.fail(TypeError, "ranks_depth and ranks_feat", "be tensors beside depth", None)
+    ranks = {"ranks_depth": ranks_depth, "ranks_feat": ranks_feat, "ranks_bev": ranks_bev}
+    check.tensors(depth=depth, feat=feat, **ranks)
+    _check_vectors(check, ranks)
+    for name, tensor in ranks.items():
+        check.dtype(name, tensor, INDEX_TYPES)
+    check.dtype("feat", feat, FLOAT_TYPES)
+    check.dtype("depth", depth, FLOAT_TYPES)
+    feat = widened(feat)
+    return _pool_products(check, depth.to(feat.dtype), feat, [*ranks.values()], bev_feat_shape)
+
+
+def _pool_rows(check: Check, feat: Tensor, name: str, geom: Tensor, grid: Sequence[int]) -> Tensor:
+    check.tensors(feat=feat, **{name: geom})
+    check.dtype("feat", feat, FLOAT_TYPES)
+    check.dtype(name, geom, INDEX_TYPES)
+    if feat.ndim != 2:
+        check.bad_shape("feat", feat, "(N, C)")
+    check.shape(name, geom, (feat.shape[0], 4))
+    batches, depth, height, width = (check.size(*pair) for pair in zip("BDHW", grid, strict=True))
+    h, w, d, b = geom.unbind(1)
+    columns = {"h": (h, height), "w": (w, width), "d": (d, depth), "b": (b, batches)}
+    kept = _all_in_range(check, {f"{name}'s {axis}": pair for axis, pair in columns.items()})
+    # The rows name their batch element too, so the batch is stacked along z.
+    coords = torch.stack([w, h, _or_nowhere(kept, b * depth + d)], 1)
+    sums = voxel_pool(
+        coords[None], widened(feat)[None], (width, height, batches * depth), keep_z=True
+    )
+    return _unstacked(sums, (batches, depth, height, width))
+
+
+def _pool_products(
+    check: Check,
+    depth: Tensor,
+    feat: Tensor,
+    ranks: Sequence[Tensor],
+    shape: Sequence[int],
+    covered: Tensor | None = None,
+) -> Tensor:
+    grid = _grid(check, shape, feat)
+    rows, cells = feat.flatten(0, -2), math.prod(grid)
+    point, pixel, cell = ranks
+    limits = {
+        "ranks_depth": (point, depth.numel()),
+        "ranks_feat": (pixel, rows.shape[0]),
+        "ranks_bev": (cell, cells),
+    }
+    kept = _all_in_range(check, limits)
+    cell = _or_nowhere(covered, _or_nowhere(kept, cell))
+    weights = depth.flatten()
+    if kept is not None:
+        weights, point = F.pad(weights, (1, 0)), _or_nowhere(kept, point) + 1
+
+    # The ranks pose as the points of one camera, and the rows of `feat` as its pixels.
+    weights, context = weights.index_select(0, point)[(None,) * 4], rows.T[None, None, :, None]
+    cell_ends, cell_entries = list_points(cell[None], pixel[None], cells)
+    if torch.is_grad_enabled() and (depth.requires_grad or feat.requires_grad):
+        pixel_ends, pixel_entries = list_points(pixel[None], cell[None], rows.shape[0])
+    else:
+        pixel_ends, pixel_entries = cell_ends.new_zeros(1, rows.shape[0]), cell_entries
+    plan = (
+        cell_ends[None],
+        cell_entries[(None,) * 3],
+        pixel_ends[(None,) * 2],
+        pixel_entries[(None,) * 3],
+    )
+    return _unstacked(splat_lists(weights, context, *plan, False), grid)
+
+
+def _spread(check: Check, ranks: Tensor, starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """For each rank, the first of its interval, and whether it is in one."""
+    count, ends = ranks.shape[0], starts + lengths
+    limits = {
+        "interval_starts": (starts, count + 1),
+        "interval_lengths": (lengths, count + 1),
+        "interval_starts + interval_lengths": (ends, count + 1),
+    }
+    if (kept := _all_in_range(check, limits)) is not None:
+        starts, ends = starts * kept, ends * kept
+
+    def throughout(values: Tensor) -> Tensor:
+        steps = (
+            ranks.new_zeros(count + 1).index_add_(0, starts, values).index_add_(0, ends, -values)
+        )
+        return steps[:-1].cumsum(0)
+
+    covers = throughout(torch.ones_like(starts))
+    _all_in_range(check, {"the number of intervals that hold a rank": (covers, 2)})
+    return throughout(F.pad(ranks, (0, 1))[starts]), covers == 1
+
+
+def _grid(check: Check, shape: Sequence[int], feat: Tensor) -> list[int]:
+    sizes = check.sizes("bev_feat_shape", shape, 5)
+    if feat.ndim < 2 or feat.shape[-1] != sizes[4]:
+        check.bad_shape("feat", feat, "(..., C)", C=sizes[4])
+    return sizes[:4]
+
+
+def _check_vectors(check: Check, vectors: dict[str, Tensor]) -> None:
+    first = next(iter(vectors.values()))
+    for name, vector in vectors.items():
+        check.shape(name, vector, (first.numel(),))
+
+
+def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor | None:
+    """Where each is within its limit. If that can be read at once, it must be so everywhere."""
+    if not all(indices.is_cpu for indices, _ in limits.values()) or torch.compiler.is_compiling():
+        return torch.stack([(at >= 0) & (at < limit) for at, limit in limits.values()]).all(0)
+    for name, (indices, limit) in limits.items():
+        check.indices(name, indices, limit)
+    return None
+
+
+def _or_nowhere(kept: Tensor | None, indices: Tensor) -> Tensor:
+    return indices if kept is None else torch.where(kept, indices, -1)
+
+
+def _unstacked(sums: Tensor, grid: Sequence[int]) -> Tensor:
+    """(1, C, B * D * H * W), in any shape, to (B, C, D, H, W)."""
+    return sums.reshape(sums.shape[1], *grid).transpose(0, 1).contiguous()

@@ -1,0 +1,143 @@
+"""DrivingSDK's bev_pool, v2 and v3, on a grid whose sides all differ."""
+
+from functools import partial
+
+import pytest
+import torch
+
+import support as s
+import voxops
+from grids import coords_around
+from voxops.compat import mx_driving as mx
+
+B, D, H, W, C = SHAPE = 2, 3, 4, 7, 5
+CELLS = B * D * H * W
+
+
+def by_index_add(cells, rows):
+    return rows.new_zeros(CELLS, C).index_add(0, cells, rows).view(SHAPE).movedim(-1, 1)
+
+
+def products(ranks, depth, feat):
+    return by_index_add(ranks[2], depth.flatten()[ranks[0], None] * feat.view(-1, C)[ranks[1]])
+
+
+def scene(count=500):
+    """depth, feat, and ranks that repeat and follow no frustum."""
+    depth, feat = torch.rand(B, 2, 6, 3, 4), torch.randn(B, 2, 3, 4, C)
+    limits = depth.numel(), feat.numel() // C, CELLS
+    return depth, feat, torch.stack([torch.randint(n, (count,)) for n in limits]).int()
+
+
+def in_intervals(ranks):
+    ranks = ranks[:, ranks[2].argsort()]
+    lengths = ranks[2].unique_consecutive(return_counts=True)[1].int()
+    return ranks, (lengths.cumsum(0) - lengths).int(), lengths
+
+
+def assert_trains_alike(ours, oracle, inputs):
+    grad = torch.randn(B, C, D, H, W)
+    results = s.with_gradients(ours, inputs, grad)
+    assert results[0].is_contiguous()
+    torch.testing.assert_close(results, s.with_gradients(oracle, inputs, grad))
+    with torch.no_grad():
+        s.assert_same_bits(ours(*inputs), results[0])
+
+
+@pytest.mark.parametrize("count", [0, 500])
+def test_v1_has_columns_h_w_d_b(count):
+    h, w, d, b = geom = torch.stack([torch.randint(n, (count,)) for n in (H, W, D, B)])
+    oracle = partial(by_index_add, ((b * D + d) * H + h) * W + w)
+    for ours in (
+        lambda feat: mx.bev_pool(feat, geom.T.int(), B, *torch.tensor([D, H, W])),
+        lambda feat: mx.bev_pool_v3(None, feat, None, None, geom.T, SHAPE),
+    ):
+        assert_trains_alike(ours, oracle, [torch.randn(count, C)])
+
+
+@s.each_isa
+@pytest.mark.parametrize("count", [0, 500])
+def test_v2_and_v3(count):
+    *factors, ranks = scene(count)
+    assert_trains_alike(
+        lambda *a: mx.bev_pool_v3(*a, *ranks, SHAPE), partial(products, ranks), factors
+    )
+    ranks, *intervals = in_intervals(ranks)
+    assert_trains_alike(
+        lambda *a: mx.bev_pool_v2(*a, *ranks, SHAPE, *intervals), partial(products, ranks), factors
+    )
+
+
+def test_v2_takes_each_interval_to_the_cell_of_its_first_rank():
+    *factors, ranks = scene(9)
+    starts, lengths = torch.tensor([[6, 1, 9], [2, 3, 0]])
+    taken = ranks[:, [6, 7, 1, 2, 3]]
+    taken[2] = ranks[2, [6, 6, 1, 1, 1]]
+    assert_trains_alike(
+        lambda *a: mx.bev_pool_v2(*a, *ranks, SHAPE, starts, lengths),
+        partial(products, taken),
+        factors,
+    )
+
+
+def test_ranks_made_as_bevdet_makes_them_give_lift_splat():
+    depth, feat, _ = scene()
+    coords = coords_around((W, H, D), *depth.shape)
+    x, y, z = coords.unbind(-1)
+    kept = ((coords >= 0) & (coords < torch.tensor([W, H, D]))).all(-1)
+    points, pixels = torch.arange(depth.numel()), torch.arange(feat.numel() // C)
+    cells = ((torch.arange(B).view(B, 1, 1, 1, 1) * D + z) * H + y) * W + x
+    ranks = torch.stack(
+        torch.broadcast_tensors(points.view_as(depth), pixels.view(B, 2, 1, 3, 4), cells)
+    )
+    ranks, *intervals = in_intervals(ranks[:, kept])
+    torch.testing.assert_close(
+        mx.bev_pool_v2(depth, feat, *ranks, SHAPE, *intervals),
+        voxops.lift_splat(
+            depth, feat.movedim(-1, 2), voxops.splat_plan(coords, (W, H, D), keep_z=True)
+        ),
+    )
+
+
+@s.each_half
+def test_half_types_give_float32(dtype):
+    depth, feat, ranks = scene()
+    ranks, *intervals = in_intervals(ranks)
+    depth, feat = depth.to(dtype), feat.to(dtype)
+    expected = products(ranks, depth.float(), feat.float())
+    torch.testing.assert_close(
+        mx.bev_pool_v2(depth, feat, *ranks.float(), SHAPE, *intervals), expected
+    )
+    torch.testing.assert_close(mx.bev_pool_v3(depth, feat, *ranks, SHAPE), expected)
+    assert mx.bev_pool(feat[0, 0, 0], torch.zeros(4, 4).int(), B, D, H, W).dtype == torch.float32
+
+
+def test_compiled_it_passes_over_ranks_out_of_range():
+    *factors, ranks = scene()
+    ranks[0, 0], ranks[1, 1], ranks[2, 2], ranks[0, 3] = 10**6, -1, CELLS, -5
+    pool = torch.compile(mx.bev_pool_v3, fullgraph=True, backend="aot_eager")
+    assert_trains_alike(
+        lambda *a: pool(*a, *ranks, SHAPE), partial(products, ranks[:, 4:]), factors
+    )
+
+
+@pytest.mark.parametrize(("row", "name"), [(0, "depth"), (1, "feat"), (2, "bev")])
+@pytest.mark.parametrize("wild", [-1, 10**6])
+def test_a_rank_out_of_range_is_refused(row, name, wild):
+    depth, feat, ranks = scene()
+    ranks[row, 7] = wild
+    with pytest.raises(IndexError, match=f"^bev_pool_v3: ranks_{name} must lie in .*, got {wild}"):
+        mx.bev_pool_v3(depth, feat, *ranks, SHAPE)
+
+
+def test_other_bad_arguments():
+    depth, feat, ranks = scene(9)
+    with pytest.raises(IndexError, match=r"^bev_pool: geom_feat's d must lie in \[0, 3\), got 3"):
+        mx.bev_pool(torch.ones(1, C), torch.tensor([[0, 0, D, 0]]), B, D, H, W)
+    with pytest.raises(ValueError, match=r"feat must have shape \(..., C\) with C = 5"):
+        mx.bev_pool_v3(depth, feat.movedim(-1, 2), *ranks, SHAPE)
+    with pytest.raises(ValueError, match=r"ranks_feat must have shape \(9,\), got \(8,\)"):
+        mx.bev_pool_v3(depth, feat, ranks[0], ranks[1, 1:], ranks[2], SHAPE)
+    for intervals, message in [([[5], [5]], "interval_lengths"), ([[0, 2], [3, 3]], "hold a rank")]:
+        with pytest.raises(IndexError, match=f"{message} must lie in"):
+            mx.bev_pool_v2(depth, feat, *ranks, SHAPE, *torch.tensor(intervals))
