@@ -1,0 +1,102 @@
+"""Puts our functions in place of mmcv's, and takes them out again.
+
+Most replace a wrapper in `mmcv.ops` rather than its kernel: some wrappers name CUDA themselves, and
+the others clear an output that ours would then have to be copied into.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from torch import Tensor
+
+from .._imports import rebind, when_imported
+from . import boxes, extension, points, voxels
+
+Function = Callable[..., Any]
+
+# By the module of `mmcv.ops` that defines them, under their own names. The rest of its 3D interface
+# is written in terms of these: the samplers, groupers and layers, and the deprecated BEV calls.
+_WRAPPERS: dict[str, list[Function]] = {
+    "ball_query": [points.ball_query],
+    "box_iou_rotated": [boxes.box_iou_rotated],
+    "furthest_point_sample": [points.furthest_point_sample, points.furthest_point_sample_with_dist],
+    "gather_points": [points.gather_points],
+    "group_points": [points.grouping_operation],
+    "iou3d": [boxes.boxes_iou3d, boxes.boxes_overlap_bev, boxes.nms3d, boxes.nms3d_normal],
+    "knn": [points.knn],
+    "nms": [boxes.nms_rotated],
+    "points_in_boxes": [
+        boxes.points_in_boxes_all,
+        boxes.points_in_boxes_cpu,
+        boxes.points_in_boxes_part,
+    ],
+    "three_interpolate": [points.three_interpolate],
+    "three_nn": [points.three_nn],
+    "voxelize": [voxels.voxelization],
+}
+
+# In `mmcv._ext`. MMDetection3D has its own wrapper for voxelization.
+_KERNELS: list[Function] = [
+    boxes.nms,
+    voxels.dynamic_voxelize_forward,
+    voxels.hard_voxelize_forward,
+]
+
+
+def patch(undo: ExitStack) -> None:
+    """Imports no part of mmcv that is not in use. Later imports go on adding to `undo`."""
+    undo.callback(extension.forget_stand_in)
+    stand_in = extension.StandInLoader()
+    undo.callback(when_imported(extension.NAME, lambda ext: _patch_kernels(undo, ext), stand_in))
+    undo.callback(when_imported("mmcv.ops", lambda _: _patch_wrappers(undo)))
+
+
+def _patch_kernels(undo: ExitStack, compiled: ModuleType) -> None:
+    for ours in _KERNELS:
+        _replace(undo, compiled, ours.__name__, ours, compiled)
+
+
+def _patch_wrappers(undo: ExitStack) -> None:
+    compiled = importlib.import_module(extension.NAME)
+    pairs = []
+    for module, functions in _WRAPPERS.items():
+        for ours in functions:
+            # Releases and forks have different subsets.
+            if theirs := getattr(sys.modules.get(f"mmcv.ops.{module}"), ours.__name__, None):
+                replacement = _by_device(ours, theirs, compiled)
+                replacement.__module__ = "mmcv.ops"  # where pickle will find it
+                pairs.append((theirs, replacement))
+    rebind(pairs)
+    undo.callback(rebind, [(new, old) for old, new in pairs])
+
+    # RoI pooling has no function, and its layer calls this class.
+    pooling = getattr(sys.modules.get("mmcv.ops.roipoint_pool3d"), "RoIPointPool3dFunction", None)
+    if pooling is not None:
+        _replace(undo, pooling, "apply", boxes.roipoint_pool3d, compiled)
+
+
+def _replace(
+    undo: ExitStack, owner: object, name: str, ours: Function, compiled: ModuleType
+) -> None:
+    theirs = getattr(owner, name, ours)
+    if name in vars(owner):
+        undo.callback(setattr, owner, name, vars(owner)[name])
+    else:
+        undo.callback(delattr, owner, name)
+    setattr(owner, name, _by_device(ours, theirs, compiled))
+
+
+def _by_device(ours: Function, theirs: Function, compiled: ModuleType) -> Function:
+    @wraps(ours)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
+        device_type = next((tensor.device.type for tensor in tensors), "cpu")
+        chosen = theirs if extension.has_kernels_for(compiled, device_type) else ours
+        return chosen(*args, **kwargs)
+
+    return call

@@ -1,0 +1,72 @@
+"""Voxelization. Coordinates are int32 (z, y, x)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..._checks import Check
+from ...ops.voxelize import voxel_coords, voxelize
+
+
+@torch.no_grad()
+def voxelization(
+    points: Tensor,
+    voxel_size: Sequence[float],
+    coors_range: Sequence[float],
+    max_points: int = 35,
+    max_voxels: int = 20000,
+    deterministic: bool = True,
+) -> Tensor | tuple[Tensor, Tensor, Tensor]:
+    """`(voxels, coors, counts)`. If either limit is -1, only each point's `coors`."""
+    if -1 in (max_points, max_voxels):
+        return coords_of_points(points, voxel_size, coors_range)
+    voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
+    return voxels, _zyx(coords), counts.int()
+
+
+def coords_of_points(
+    points: Tensor, voxel_size: Sequence[float], coors_range: Sequence[float]
+) -> Tensor:
+    """(N, 3), with (-1, -1, -1) for a point outside the grid."""
+    return _zyx(voxel_coords(points, voxel_size, coors_range))
+
+
+def dynamic_voxelize_forward(
+    points: Tensor, voxel_size: Tensor, coors_range: Tensor, coors: Tensor, NDim: int = 3
+) -> None:
+    """The kernel of `mmcv._ext`, which fills `coors`."""
+    _check_three_axes(Check("dynamic_voxelize_forward"), NDim)
+    coors.copy_(coords_of_points(points, voxel_size.tolist(), coors_range.tolist()))
+
+
+@torch.no_grad()
+def hard_voxelize_forward(
+    points: Tensor,
+    voxel_size: Tensor,
+    coors_range: Tensor,
+    voxels: Tensor,
+    coors: Tensor,
+    num_points_per_voxel: Tensor,
+    voxel_num: Tensor,
+    max_points: int,
+    max_voxels: int,
+    NDim: int = 3,
+    deterministic: bool = True,
+) -> None:
+    """The kernel of `mmcv._ext`, which fills the first `voxel_num` rows of three buffers."""
+    _check_three_axes(Check("hard_voxelize_forward"), NDim)
+    grid = voxel_size.tolist(), coors_range.tolist()
+    filled, coords, counts = voxelize(points, *grid, max_points, max_voxels)
+    used = len(filled)
+    voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, _zyx(coords), counts
+    voxel_num.fill_(used)
+
+
+def _check_three_axes(check: Check, axes: int) -> None:
+    if axes != 3:
+        check.fail(ValueError, "NDim", "be 3", axes)
+
+
+def _zyx(coords: Tensor) -> Tensor:
+    return coords.int().flip(-1)

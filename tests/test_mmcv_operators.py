@@ -1,0 +1,231 @@
+"""mmcv's calls, against answers from plain loops or worked out on paper."""
+
+import math
+from importlib import import_module
+
+import pytest
+import torch
+
+import toy_mmcv
+from voxops.compat import install
+
+
+@pytest.fixture
+def ops(tmp_path):
+    with toy_mmcv.on_path(tmp_path), install():
+        yield import_module("mmcv.ops")
+
+
+def on_line(*xs):
+    return torch.tensor([[x, 0.0, 0.0] for x in xs])
+
+
+def ints(values):
+    return torch.tensor(values, dtype=torch.int32)
+
+
+def assert_is(actual, expected):
+    """In type and strides too."""
+    expected = expected if isinstance(expected, torch.Tensor) else torch.tensor(expected)
+    torch.testing.assert_close(actual, expected, check_stride=True)
+
+
+def test_sampling(ops):
+    points = on_line(0, 1, 10, 4, 8)[None].requires_grad_()
+    assert_is(ops.furthest_point_sample(points, 4), ints([[0, 2, 3, 4]]))
+    distances = torch.cdist(points, points)
+    assert_is(ops.furthest_point_sample_with_dist(distances, 4), ints([[0, 2, 3, 4]]))
+
+
+def test_ball_query_takes_the_inner_radius_first(ops):
+    points, centers = on_line(0.5, 1, 0, 2, 1.5)[None], on_line(0, 9)[None]
+    assert_is(ops.ball_query(1, 2, 4, points, centers), ints([[[1, 2, 4, 1], [0, 0, 0, 0]]]))
+
+
+def test_stacked_ball_query_counts_within_each_sample(ops):
+    points, centers = on_line(0, 5, 5, 0, 0.5), on_line(5, 0, 0, 9)
+    found = ops.ball_query(0, 1, 3, points, centers, ints([2, 0, 3]), ints([1, 1, 2]))
+    assert_is(found, ints([[1, 1, 1], [-1, 0, 0], [1, 2, 1], [-1, 0, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("counts", "error", "message"),
+    [
+        (ints([1, 1]), ValueError, r"must share out center_xyz's 3 rows, got \[1, 1\]"),
+        (ints([4, -1]), ValueError, "must share out center_xyz's 3 rows"),
+        (ints([3]), ValueError, r"center_xyz_batch_cnt must have shape \(2,\)"),
+        (torch.tensor([1.0, 2.0]), TypeError, "must be int32 or int64"),
+    ],
+)
+def test_counts_must_fit_their_stack(ops, counts, error, message):
+    with pytest.raises(error, match=message):
+        ops.ball_query(0, 1, 3, on_line(0, 1), on_line(0, 1, 2), ints([1, 1]), counts)
+
+
+def test_knn_puts_the_neighbours_before_the_queries(ops):
+    points, queries = torch.randn(2, 30, 3), torch.randn(2, 7, 3)
+    expected = torch.cdist(points.double(), queries.double()).argsort(1)[:, :4].int()
+    assert_is(ops.knn(4, points, queries), expected)
+    assert_is(ops.knn(4, points.mT.contiguous(), queries.mT.contiguous(), True), expected)
+    assert ops.knn(1, points).tolist() == [[list(range(30))]] * 2
+
+
+def test_three_nn_takes_the_targets_first_and_has_no_gradient(ops):
+    distances, indices = ops.three_nn(on_line(3)[None].requires_grad_(), on_line(0, 5)[None])
+    assert_is(distances, [[[2, 3, math.inf]]])
+    assert_is(indices, ints([[[1, 0, 0]]]))
+    assert not distances.requires_grad
+
+
+def assert_same_with_gradients(actual, expected, inputs):
+    assert_is(actual, expected.contiguous())
+    grad = torch.randn_like(expected)
+    actual -= 1  # as MMDetection3D's groupers do
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, grad) for y in (actual, expected)))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("gather_points", [6]), ("grouping_operation", [6, 4])]
+)
+def test_gathering(ops, name, shape):
+    features, indices = torch.randn(2, 5, 9).requires_grad_(), torch.randint(9, (2, *shape)).int()
+    expected = torch.stack([features[b][:, indices[b]] for b in range(2)])
+    assert_same_with_gradients(getattr(ops, name)(features, indices), expected, features)
+
+
+def test_stacked_grouping(ops):
+    features, indices = torch.randn(5, 4).requires_grad_(), ints([[1, 0], [0, 0], [2, 2], [0, 1]])
+    counts = ints([2, 0, 3]), ints([1, 1, 2])
+    rows = features[[1, 0]], torch.zeros(2, 4), features[[4, 4]], features[[2, 3]]
+    grouped = ops.grouping_operation(features, indices, *counts)
+    assert_same_with_gradients(grouped, torch.stack(rows).mT, features)
+    indices[0, 0] = 2  # the next sample's first point
+    with pytest.raises(IndexError):
+        ops.grouping_operation(features, indices, *counts)
+
+
+def test_interpolation(ops):
+    features, weights = torch.randn(2, 5, 9).requires_grad_(), torch.rand(2, 6, 3).requires_grad_()
+    indices = torch.randint(9, (2, 6, 3)).int()
+    expected = torch.stack([(features[b][:, indices[b]] * weights[b]).sum(2) for b in range(2)])
+    blended = ops.three_interpolate(features, indices, weights)
+    assert_same_with_gradients(blended, expected, (features, weights))
+
+
+SCAN = torch.tensor([[2.5, 1.5, 0.5, 7], [9, 0, 0, 8], [0.5, 0.5, 1.5, 9], [2.1, 1.1, 0.1, 10]])
+GRID = [1, 1, 1], [0, 0, 0, 3, 2, 2]
+CELLS = ints([[0, 1, 2], [-1, -1, -1], [1, 0, 0], [0, 1, 2]])
+VOXELS = torch.stack([SCAN[[0, 3]], SCAN[[2, 2]] * torch.tensor([[1], [0]])])
+
+
+def test_voxelization_gives_z_first(ops):
+    voxels, coords, counts = ops.voxelization(SCAN, *GRID, 2, 10)
+    assert_is(voxels, VOXELS)
+    assert_is(coords, CELLS[[0, 2]])
+    assert_is(counts, ints([2, 1]))
+    assert ops.voxelization(SCAN, *GRID)[0].shape == (2, 35, 4)
+    for limits in ((-1, 10), (2, -1)):
+        assert_is(ops.voxelization(SCAN, *GRID, *limits), CELLS)
+
+
+@pytest.mark.usefixtures("ops")
+def test_the_voxelization_kernels_fill_the_callers_buffers():
+    kernels, grid = import_module("mmcv._ext"), [torch.tensor(x).float() for x in GRID]
+    voxels, coords, counts = torch.zeros(3, 2, 4), torch.zeros(3, 3).int(), torch.zeros(3).int()
+    buffers = voxels, coords, counts, (used := torch.tensor(0))
+    kernels.hard_voxelize_forward(SCAN, *grid, *buffers, max_points=2, max_voxels=3, NDim=3)
+    assert (used, counts.tolist()) == (2, [2, 1, 0])
+    assert_is(voxels[:2], VOXELS)
+    assert_is(coords[:2], CELLS[[0, 2]])
+    kernels.dynamic_voxelize_forward(SCAN, *grid, cells := torch.zeros_like(CELLS), NDim=3)
+    assert_is(cells, CELLS)
+    with pytest.raises(ValueError, match="NDim must be 3, got 2"):
+        kernels.dynamic_voxelize_forward(SCAN, *grid, cells, NDim=2)
+
+
+def test_boxes_stand_on_their_z(ops):
+    boxes = torch.tensor([[[0, 0, 0, 4, 1, 2, math.pi / 4], [0, 0, 1, 9, 9, 2, 0]]])
+    points = torch.tensor([[[1, 1, 0], [1, 1, 1.5], [1, -1, 1.5], [0, 0, -0.5], [0, 0, math.nan]]])
+    inside = ints([[[1, 0], [1, 1], [0, 1], [0, 0], [0, 0]]])
+    assert_is(ops.points_in_boxes_part(points, boxes), ints([[0, 0, 1, -1, -1]]))
+    assert_is(ops.points_in_boxes_all(points, boxes), inside)
+    assert_is(ops.points_in_boxes_cpu(points.double(), boxes), inside.mT.contiguous().mT)
+
+
+def test_roi_pooling_flags_empty_boxes(ops):
+    boxes = torch.tensor([[[0.0, 0, 0, 3, 1, 1, 0], [9, 9, 9, 1, 1, 1, 0]]])
+    features = torch.tensor([[[7.0], [8], [9]]])
+    pooled, empty = ops.RoIPointPool3d(3)(on_line(0, 5, 1)[None], features, boxes)
+    assert pooled.tolist() == [[[[0, 0, 0, 7], [1, 0, 0, 9], [0, 0, 0, 7]], [[0] * 4] * 3]]
+    assert_is(empty, ints([[0, 1]]))
+
+
+# A bar along the diagonal, and a smaller box within it. With both yaws negated, they are apart.
+DIAGONAL = torch.tensor([[0, 0, 8, 1, math.pi / 4], [2, 2, 2, 0.5, math.pi / 4]])
+
+
+def test_rotated_iou(ops):
+    assert_is(ops.box_iou_rotated(DIAGONAL, DIAGONAL), [[1, 1 / 8], [1 / 8, 1]])
+    assert_is(ops.box_iou_rotated(DIAGONAL, DIAGONAL.flip(0), "iof", True), [1 / 8, 1])
+    assert_is(ops.box_iou_rotated(DIAGONAL, DIAGONAL, clockwise=False), torch.eye(2))
+    with pytest.raises(ValueError, match="mode must be 'iou' or 'iof', got 'area'"):
+        ops.box_iou_rotated(DIAGONAL, DIAGONAL, "area")
+
+
+def test_iou3d_takes_z_for_the_centre(ops):
+    tall, short = torch.tensor([[[0.0, 0, 0, 2, 2, 4, 0]], [[1, 0, 2, 2, 2, 2, 0]]])
+    assert_is(ops.boxes_overlap_bev(tall, short), [[2.0]])
+    assert_is(ops.boxes_iou3d(tall, short), [[2 / (16 + 8 - 2)]])
+
+
+def test_nms3d_ignores_heights_and_nms3d_normal_yaws_too(ops):
+    boxes = torch.tensor([[0, 0, 0, 4, 1, 1, 0], [0, 0, 9, 4, 1, 1, 0], [0, 0, 0, 4, 1, 1, 1.5]])
+    scores = torch.tensor([0.1, 0.2, 0.3])
+    assert_is(ops.nms3d(boxes, scores, 0.5), [2, 1])
+    assert_is(ops.nms3d_normal(boxes, scores, 0.5), [2])
+    assert_is(ops.nms3d_normal(boxes, scores, 1), [2, 1, 0])
+
+
+def test_rotated_nms_returns_scored_boxes_as_they_came(ops):
+    scores = torch.tensor([0.25, 0.5])
+    scored = torch.cat([DIAGONAL, scores[:, None]], 1)
+    for options, expected in (
+        ({}, [1]),
+        ({"clockwise": False}, [1, 0]),
+        ({"labels": torch.tensor([3, 3])}, [1]),
+        ({"labels": torch.tensor([3.0, 4.0])}, [1, 0]),
+    ):
+        dets, kept = ops.nms_rotated(DIAGONAL, scores, 0.1, **options)
+        assert_is(kept, expected)
+        assert_is(dets, scored[expected])
+
+
+def test_rotated_nms_of_nothing_gives_empty_tensors(ops):
+    dets, kept = ops.nms_rotated(torch.zeros(0, 5), torch.zeros(0), 0.5)
+    assert (dets.shape, kept.shape, kept.dtype) == ((0, 6), (0,), torch.int64)
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_axis_aligned_nms_equals_a_plain_loop(ops, offset):
+    low = torch.randint(12, (150, 2))
+    boxes, scores = torch.cat([low, low + torch.randint(1, 7, (150, 2))], 1), torch.rand(150)
+    pixels = [
+        {(x, y) for x in range(x1, x2 + offset) for y in range(y1, y2 + offset)}
+        for x1, y1, x2, y2 in boxes.tolist()
+    ]
+    expected = []
+    for i in scores.argsort(descending=True).tolist():
+        if all(2 * len(pixels[i] & pixels[j]) <= len(pixels[i] | pixels[j]) for j in expected):
+            expected.append(i)
+    for dtype in (torch.float32, torch.float64):
+        given = boxes.to(dtype)
+        assert_is(ops.nms(given, scores, iou_threshold=0.5, offset=offset), expected)
+        assert torch.equal(given, boxes)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"), [("nms3d", 5), ("nms3d_normal", 5), ("nms_rotated", 7)]
+)
+def test_one_box_format_does_not_pass_for_another(ops, name, columns):
+    with pytest.raises(ValueError, match=rf"{name}: \w+ must have shape \(N, {12 - columns}\)"):
+        getattr(ops, name)(torch.ones(2, columns), torch.ones(2), 0.5)

@@ -1,0 +1,87 @@
+"""A package that is laid out like mmcv, so that the tests need not install it.
+
+Its wrappers only pass their arguments to `mmcv._ext`, whose kernels only say whose they are.
+"""
+
+import contextlib
+import importlib
+import sys
+
+FUNCTIONS = {
+    "ball_query": ["ball_query"],
+    "box_iou_rotated": ["box_iou_rotated"],
+    "furthest_point_sample": ["furthest_point_sample", "furthest_point_sample_with_dist"],
+    "gather_points": ["gather_points"],
+    "group_points": ["grouping_operation"],
+    "iou3d": ["boxes_iou3d", "boxes_overlap_bev", "nms3d", "nms3d_normal"],
+    "knn": ["knn"],
+    "nms": ["nms", "nms_rotated"],
+    "points_in_boxes": ["points_in_boxes_all", "points_in_boxes_cpu", "points_in_boxes_part"],
+    "roi_align": ["roi_align"],
+    "three_interpolate": ["three_interpolate"],
+    "three_nn": ["three_nn"],
+    "voxelize": ["voxelization"],
+}
+
+WRAPPER = """
+assert hasattr(ext_module, "{name}")
+
+def {name}(*args, **kwargs):
+    return ext_module.{name}(*args, **kwargs)
+"""
+
+LOAD = "import importlib\next_module = importlib.import_module('mmcv._ext')\n"
+
+POOLING = """
+class Function:
+    @classmethod
+    def apply(cls, *args):
+        return ext_module.roipoint_pool3d_forward(*args)
+
+class RoIPointPool3dFunction(Function):
+    pass
+
+def RoIPointPool3d(num_sampled_points):
+    return lambda *tensors: RoIPointPool3dFunction.apply(*tensors, num_sampled_points)
+"""
+
+OTHER_KERNELS = ["dynamic_voxelize_forward", "hard_voxelize_forward", "roipoint_pool3d_forward"]
+
+
+def sources(cuda_version, without):
+    modules = {module: names for module, names in FUNCTIONS.items() if module not in without}
+    exports = {**modules, "roipoint_pool3d": ["RoIPointPool3d"]}
+    files = {
+        "mmcv/__init__.py": "",
+        "mmcv/ops/__init__.py": "".join(
+            f"from .{module} import {', '.join(names)}\n" for module, names in exports.items()
+        ),
+        "mmcv/ops/roipoint_pool3d.py": LOAD + POOLING,
+        "toy_detector.py": "from mmcv.ops import furthest_point_sample as sample",
+    }
+    for module, names in modules.items():
+        files[f"mmcv/ops/{module}.py"] = LOAD + "".join(WRAPPER.format(name=n) for n in names)
+    if cuda_version is not None:
+        kernels = [*(name for names in modules.values() for name in names), *OTHER_KERNELS]
+        files["mmcv/_ext.py"] = (
+            f"get_compiling_cuda_version = lambda: {cuda_version!r}\n"
+            + "".join(f"{name} = lambda *args, **kwargs: 'theirs'\n" for name in kernels)
+        )
+    return files
+
+
+@contextlib.contextmanager
+def on_path(folder, cuda_version=None, without=()):
+    """With no `cuda_version` it has no `_ext`, like mmcv-lite. `toy_detector` is a user of it."""
+    (folder / "mmcv" / "ops").mkdir(parents=True)
+    for name, text in sources(cuda_version, without).items():
+        (folder / name).write_text(text)
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in list(sys.modules):
+            if name.partition(".")[0] in ("mmcv", "toy_detector"):
+                del sys.modules[name]
