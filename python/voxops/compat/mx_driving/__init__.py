@@ -1,22 +1,76 @@
 """DrivingSDK's calls, with its argument orders, defaults, types and layouts."""
 
 from .._aliases import missing_attribute
-from . import _C, point, preprocess
+from . import _C, common, detection, point, preprocess
 from ._sampling import grid_sampler3d_v1
-from .point import bev_pool, bev_pool_v2, bev_pool_v3, npu_voxel_pooling_train
-from .preprocess import RoIPointPool3d, roipoint_pool3d
+from .common import knn, three_interpolate, three_nn
+from .detection import (
+    box_iou_rotated,
+    boxes_iou_bev,
+    boxes_overlap_bev,
+    nms3d,
+    nms3d_normal,
+    npu_boxes_overlap_bev,
+    npu_nms3d,
+    npu_nms3d_normal,
+)
+from .point import (
+    Voxelization,
+    bev_pool,
+    bev_pool_v2,
+    bev_pool_v3,
+    furthest_point_sample_with_dist,
+    furthest_point_sampling,
+    group_points,
+    npu_furthest_point_sampling,
+    npu_group_points,
+    npu_voxel_pooling_train,
+    voxelization,
+)
+from .preprocess import (
+    RoIPointPool3d,
+    npu_points_in_box,
+    npu_points_in_box_all,
+    points_in_box,
+    points_in_boxes_all,
+    roipoint_pool3d,
+)
 
 __all__ = [
     "_C",
     "RoIPointPool3d",
+    "Voxelization",
     "bev_pool",
     "bev_pool_v2",
     "bev_pool_v3",
+    "box_iou_rotated",
+    "boxes_iou_bev",
+    "boxes_overlap_bev",
+    "common",
+    "detection",
+    "furthest_point_sample_with_dist",
+    "furthest_point_sampling",
     "grid_sampler3d_v1",
+    "group_points",
+    "knn",
+    "nms3d",
+    "nms3d_normal",
+    "npu_boxes_overlap_bev",
+    "npu_furthest_point_sampling",
+    "npu_group_points",
+    "npu_nms3d",
+    "npu_nms3d_normal",
+    "npu_points_in_box",
+    "npu_points_in_box_all",
     "npu_voxel_pooling_train",
     "point",
+    "points_in_box",
+    "points_in_boxes_all",
     "preprocess",
     "roipoint_pool3d",
+    "three_interpolate",
+    "three_nn",
+    "voxelization",
 ]
 
 __getattr__ = missing_attribute("mx_driving")

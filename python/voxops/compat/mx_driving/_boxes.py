@@ -1,0 +1,69 @@
+"""Points in boxes, overlaps and NMS, where DrivingSDK's conventions are not mmcv's."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..._checks import FLOAT_TYPES, Check
+from ...ops.box_iou import overlap_bev
+from ...ops.points_in_boxes import points_in_boxes
+from ...reference._types import widened
+from .._box_formats import check_columns, from_corners, turned_back
+from .._mmcv import boxes as mmcv
+
+
+def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
+    """(B, N) int32: each point's first box, or -1. z is the centre, and every face is closed."""
+    check = Check("points_in_box")
+    check.tensors(boxes=boxes, pts=pts)
+    check.dtype("boxes", boxes, FLOAT_TYPES)
+    pts = widened(pts)
+    closed = boxes.detach().to(torch.promote_types(widened(boxes).dtype, pts.dtype), copy=True)
+    sides = closed[..., 3:5]
+    sides.copy_(sides.nextafter(sides.new_tensor(math.inf)))  # "below the next number" is "at most"
+    return points_in_boxes(pts, closed, origin="center").int()
+
+
+def points_in_boxes_all(boxes: Tensor, pts: Tensor) -> Tensor:
+    """(B, N, M) int32: 1 where a point is in a box. z is the bottom; side faces are open."""
+    return mmcv.points_in_boxes_all(pts, boxes)
+
+
+def boxes_overlap_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
+    """(Na, Nb) shared areas, of 7-column boxes or of (x1, y1, x2, y2, angle from y toward x)."""
+    check = Check("boxes_overlap_bev")
+    check.tensors(boxes_a=boxes_a)
+    if boxes_a.shape[-1:] != (5,):
+        return mmcv.boxes_overlap_bev(boxes_a, boxes_b)
+    check_columns(check, 5, boxes_a=boxes_a, boxes_b=boxes_b)
+    check.dtype("boxes_a", boxes_a, FLOAT_TYPES)
+    a, b = (turned_back(from_corners(boxes)) for boxes in (boxes_a, boxes_b))
+    return overlap_bev(a, b, "area").to(boxes_a.dtype)
+
+
+def boxes_iou_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
+    """(Na, Nb), of 7-column boxes."""
+    check_columns(Check("boxes_iou_bev"), 7, boxes_a=boxes_a, boxes_b=boxes_b)
+    return overlap_bev(boxes_a, boxes_b, "iou")
+
+
+def box_iou_rotated(
+    boxes_a: Tensor,
+    boxes_b: Tensor,
+    mode: str = "iou",
+    aligned: bool = False,
+    clockwise: bool = True,
+) -> Tensor:
+    """Of boxes (x, y, dx, dy, yaw). "iof" divides by the first one's area."""
+    return mmcv.box_iou_rotated(boxes_a, boxes_b, mode, aligned, clockwise)
+
+
+def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    """NMS that ignores heights and yaws, and suppresses at the threshold as well as above it."""
+    check = Check("nms3d_normal")
+    check.tensors(boxes=boxes)
+    # The IoU is compared in the boxes' type, so the threshold takes its step down in that too.
+    dtype = torch.promote_types(boxes.dtype, torch.float32)
+    threshold = torch.tensor(check.number("iou_threshold", iou_threshold), dtype=dtype)
+    return mmcv.nms3d_normal(boxes, scores, threshold.nextafter(threshold * 0).item())

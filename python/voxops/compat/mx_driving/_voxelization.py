@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ...ops.voxelize import voxelize
+from .._mmcv import voxels as mmcv
+
+
+@torch.no_grad()
+def voxelization(
+    points: Tensor,
+    voxel_size: Sequence[float],
+    coors_range: Sequence[float],
+    max_points: int = -1,
+    max_voxels: int = -1,
+    deterministic: bool = True,
+    layout: str = "XYZ",
+) -> Tensor | tuple[int, Tensor, Tensor, Tensor]:
+    """`(number of voxels, voxels, coors, counts)`, with `coors` as (x, y, z) or else (z, y, x).
+
+    If either limit is -1, only each point's `coors`, as (z, y, x) whatever the layout.
+    """
+    if -1 in (max_points, max_voxels):
+        return mmcv.coords_of_points(points, voxel_size, coors_range)
+    voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
+    coords = coords if layout == "XYZ" else coords.flip(-1)
+    return len(voxels), voxels, coords.int(), counts.int()
+
+
+class Voxelization(nn.Module):
+    """`voxelization` as a module. A pair of `max_voxels` is for training, then for evaluation."""
+
+    def __init__(
+        self,
+        voxel_size: Sequence[float],
+        point_cloud_range: Sequence[float],
+        max_num_points: int,
+        max_voxels: int | Sequence[int] = 20000,
+        deterministic: bool = True,
+        layout: str = "XYZ",
+    ) -> None:
+        super().__init__()
+        self.voxel_size, self.point_cloud_range = voxel_size, point_cloud_range
+        self.max_num_points = max_num_points
+        self.max_voxels = max_voxels if isinstance(max_voxels, Sequence) else (max_voxels,) * 2
+        self.deterministic, self.layout = deterministic, layout
+
+    def forward(self, points: Tensor) -> Tensor | tuple[int, Tensor, Tensor, Tensor]:
+        limits = self.max_num_points, self.max_voxels[0 if self.training else 1]
+        grid = self.voxel_size, self.point_cloud_range
+        return voxelization(points, *grid, *limits, self.deterministic, self.layout)
