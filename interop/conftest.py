@@ -1,5 +1,6 @@
 """Slow checks, each in new virtual environments outside the checkout. `./dev interop` runs them."""
 
+import os
 import shutil
 import subprocess
 import venv
@@ -15,11 +16,15 @@ class Environment:
         venv.create(folder, with_pip=True, symlinks=True)
         self.folder, self.python = folder, folder / "bin" / "python"
 
-    def run(self, *arguments, cwd=None):
-        """Runs Python, and returns what it printed."""
-        result = subprocess.run(
+    def attempt(self, *arguments, cwd=None):
+        """Runs Python, which may fail."""
+        return subprocess.run(
             [self.python, *arguments], cwd=cwd or self.folder, capture_output=True, text=True
         )
+
+    def run(self, *arguments, cwd=None):
+        """Runs Python, and returns what it printed."""
+        result = self.attempt(*arguments, cwd=cwd)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
@@ -27,10 +32,29 @@ class Environment:
         self.run("-m", "pip", "install", "--quiet", *requirements)
 
 
+def short_lived(folder):
+    yield Environment(folder)
+    shutil.rmtree(folder)  # torch takes gigabytes
+
+
 @pytest.fixture
 def environment(tmp_path):
-    yield Environment(tmp_path / "venv")
-    shutil.rmtree(tmp_path / "venv")  # torch takes gigabytes
+    yield from short_lived(tmp_path / "venv")
+
+
+@pytest.fixture(scope="module")
+def shared_environment(tmp_path_factory):
+    """One for all of a file's tests."""
+    yield from short_lived(tmp_path_factory.mktemp("venv"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real scans, whose terms keep them out of this repository."""
+    folder = Path(os.environ.get("VOXOPS_DATA", ROOT.parent / "shared" / "data")).resolve()
+    if not (folder / "kitti.bin").exists():
+        pytest.skip("no real scans: set VOXOPS_DATA to their folder")
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +66,11 @@ def builder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def wheel(builder):
+def wheel(request):
+    """Built here, which takes many minutes, unless VOXOPS_WHEEL names a ready one."""
+    if ready := os.environ.get("VOXOPS_WHEEL"):
+        return Path(ready).resolve(strict=True)
+    builder = request.getfixturevalue("builder")
     builder.run("-m", "build", "--wheel", "--outdir", "dist", ROOT)
     return next(builder.folder.glob("dist/*.whl"))
 

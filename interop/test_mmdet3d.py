@@ -1,0 +1,144 @@
+"""MMDetection3D's stock detectors, unedited, on an mmcv that has no compiled part."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+HERE = Path(__file__).parent
+EXAMPLE = HERE.parent / "examples" / "mmdet3d_detect.py"
+# As in docs/mmcv.md.
+PACKAGES = ["mmcv-lite==2.1.0", "mmdet==3.3.0", "mmdet3d==1.4.0", "nuscenes-devkit>=1.2"]
+
+POINTNET = {"furthest_point_sample", "ball_query", "group_points", "group_points backward"}
+UPSAMPLING = {"knn", "interpolate_points", "interpolate_points backward"}
+NMS = {"nms_bev", "boxes suppressed"}
+ROI_POOLING = {"roipoint_pool3d", "boxes with points pooled"}
+REACHED = {
+    "pointrcnn": {*POINTNET, *UPSAMPLING, *NMS, *ROI_POOLING, "points_in_boxes", "overlap_bev"},
+    "votenet": {*POINTNET, *UPSAMPLING, "points_in_boxes_mask"},  # its NMS is its own Python
+    "3dssd": {*POINTNET, *NMS, "sample_by_distances", "points_in_boxes_mask"},
+    "pointpillars": {*NMS, "voxelize"},
+}
+
+
+@pytest.fixture(scope="module")
+def mmdet3d(shared_environment, wheel):
+    shared_environment.install(wheel, *PACKAGES)
+    print(shared_environment.run("-m", "voxops", "info"))
+    return shared_environment
+
+
+@pytest.fixture(scope="module")
+def room(tmp_path_factory):
+    """A scan of a floor, two walls and some furniture, and the furniture's boxes, as files."""
+    furniture = {
+        "bed": [-1.2, 3.6, 0, 2.1, 1.6, 0.6, 0.2],
+        "table": [1.2, 2.4, 0, 1.3, 0.8, 0.75, -0.5],
+        "chair": [0.9, 1.4, 0, 0.5, 0.5, 0.85, 1.1],
+        "sofa": [1.3, 4.3, 0, 1.9, 0.9, 0.8, 0],
+    }
+    shell = [[0, 2.5, 0, 5, 5, 0, 0], [0, 5, 0, 5, 0, 2.5, 0], [-2.5, 2.5, 0, 0, 5, 2.5, 0]]
+    random, parts = np.random.default_rng(0), []
+    for *bottom, dx, dy, dz, yaw in (*furniture.values(), *shell):
+        directions = random.normal(size=(4000, 3))
+        on_faces = directions / np.abs(directions).max(1, keepdims=True)
+        x, y, z = (0.49 * on_faces * [dx, dy, dz] + [0, 0, dz / 2]).T
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        parts.append(np.stack([x * cos - y * sin, x * sin + y * cos, z], 1) + bottom)
+    folder = tmp_path_factory.mktemp("room")
+    np.save(folder / "room.npy", np.concatenate(parts))
+    truth = {"boxes": [*furniture.values()], "labels": [*furniture]}
+    (folder / "room.json").write_text(json.dumps(truth))
+    return folder / "room.npy", folder / "room.json"
+
+
+@pytest.mark.parametrize("model", REACHED)
+def test_each_model_predicts_and_trains_on_what_the_reference_gives(mmdet3d, model, request):
+    if model == "votenet":
+        scan, truth = request.getfixturevalue("room")
+    else:
+        folder = request.getfixturevalue("real_data")
+        scan, truth = folder / "kitti.bin", folder / "kitti.json"
+    arguments = model, scan, "--train", truth, "--repeats=0"
+    report = mmdet3d.run(HERE / "checked_calls.py", EXAMPLE, *arguments)
+    print(report)
+    assert set(json.loads(report.splitlines()[-1])) == REACHED[model]
+    assert int(re.search(r"Found (\d+) boxes", report)[1]) > 0
+    loss, moved, tensors = map(
+        float, re.search(r"loss (\S+) moved (\d+) of (\d+)", report).groups()
+    )
+    assert 0 < loss < math.inf
+    assert moved > 0.9 * tensors
+
+
+def test_pointrcnn_spends_under_a_tenth_of_its_time_in_voxops(mmdet3d, real_data):
+    report = mmdet3d.run(EXAMPLE, "pointrcnn", real_data / "kitti.bin")
+    print(report)
+    assert 0 < float(re.search(r"(\S+)% of it in voxops", report)[1]) < 10
+
+
+def test_a_users_config_and_checkpoint_are_used(mmdet3d, room, tmp_path):
+    config, checkpoint = tmp_path / "mine.py", tmp_path / "mine.pth"
+    sure_of_sofas = f"""
+import runpy, torch
+example = runpy.run_path({str(EXAMPLE)!r})
+example["init_default_scope"]("mmdet3d")
+config = example["read_config"]("votenet")
+config.dump({str(config)!r})
+weights = example["build_model"](config, None).state_dict()
+weights["bbox_head.conv_pred.conv_cls.bias"][[1, 4]] = 50  # objectness, and the third class
+torch.save({{"state_dict": weights}}, {str(checkpoint)!r})
+"""
+    mmdet3d.run("-c", sure_of_sofas)
+    report = mmdet3d.run(EXAMPLE, config, room[0], "--checkpoint", checkpoint, "--repeats=0")
+    assert report.splitlines()[1].split()[:2] == ["sofa", "1.000"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("yolo scan.bin", "yolo is neither a file nor one of pointrcnn, votenet"),
+        ("3dssd cut.bin", "cut.bin is truncated, or does not have this config's 4 float32"),
+        ("3dssd far.bin", "far.bin has no point between"),
+        ("3dssd scan.bin --checkpoint scan.bin", "scan.bin is .*not a checkpoint"),
+        ("3dssd scan.bin --checkpoint other.pth", "other.pth does not fit this config"),
+        ("3dssd scan.bin --train dogs.json", r"one of \['Car'\] for each box"),
+    ],
+)
+def test_bad_input_is_explained(mmdet3d, arguments, message, tmp_path):
+    for name, values in {"scan": [0.5] * 8, "cut": [0.5] * 7, "far": [1e3] * 8}.items():
+        np.array(values, np.float32).tofile(tmp_path / f"{name}.bin")
+    (tmp_path / "dogs.json").write_text(json.dumps({"boxes": [[1] * 7], "labels": ["Dog"]}))
+    torch.save({"weight": torch.ones(1)}, tmp_path / "other.pth")
+    result = mmdet3d.attempt(EXAMPLE, *arguments.split(), cwd=tmp_path)
+    assert result.returncode == 2
+    assert re.search(message, result.stderr.splitlines()[-1])
+
+
+def test_install_reaches_the_names_that_mmdet3d_has_bound(mmdet3d):
+    code = """
+import torch, voxops
+with voxops.compat.install():
+    from mmdet3d.structures import LiDARInstance3DBoxes
+    from mmcv.ops import RoIAlign
+boxes, points = LiDARInstance3DBoxes([[0.0, 0, 0, 2, 2, 2, 0]]), torch.eye(3) * 1.5
+try:
+    boxes.overlaps(boxes, boxes)
+except NotImplementedError as error:
+    print(error)
+voxops.compat.install()
+print(boxes.points_in_boxes_part(points).tolist(), boxes.overlaps(boxes, boxes).tolist())
+try:
+    RoIAlign(1)(torch.ones(1, 1, 2, 2), torch.zeros(1, 5))
+except NotImplementedError as error:
+    print(error)
+"""
+    removed, answers, lacking = mmdet3d.run("-c", code).splitlines()
+    assert "box_iou_rotated needs a compiled mmcv" in removed
+    assert answers == "[-1, -1, 0] [[1.0]]"
+    assert "roi_align_forward is not provided by voxops" in lacking
