@@ -7,7 +7,20 @@ option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
-set(VOXOPS_OPERATORS adaptive_max_pool3d grid_sample3d lift_splat roipoint_pool3d voxel_pool)
+set(VOXOPS_OPERATORS
+  adaptive_max_pool3d
+  ball_query
+  box_iou
+  furthest_point_sample
+  grid_sample3d
+  group_points
+  knn
+  lift_splat
+  nms_bev
+  points_in_boxes
+  roipoint_pool3d
+  voxel_pool
+  voxelize)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -35,7 +48,7 @@ target_compile_definitions(voxops_internal INTERFACE
 target_compile_options(voxops_internal INTERFACE -ffp-contract=off -Wall -Wextra)
 
 list(TRANSFORM VOXOPS_OPERATORS REPLACE ".+" "src/\\0/*.cc" OUTPUT_VARIABLE operator_globs)
-file(GLOB core_sources CONFIGURE_DEPENDS src/runtime/*.cc ${operator_globs})
+file(GLOB core_sources CONFIGURE_DEPENDS src/geometry/*.cc src/geometry/*.cc src/runtime/*.cc ${operator_globs})
 list(FILTER core_sources EXCLUDE REGEX "/bind\\.cc$")
 
 add_library(voxops STATIC ${core_sources})

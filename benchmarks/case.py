@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,9 +14,10 @@ class Case:
     """One job, done by voxops and by a peer."""
 
     ours: Callable[[], Result]
-    peer: Callable[[], Result]
+    peer: Callable[[], Any]
     peer_name: str
     bytes_read: int  # that no method can avoid; what must be written is the result
+    exact: Callable[[], Result] | None = None  # to check against, if the peer's form is not ours
 
 
 def size_of(tensors: Iterable[Tensor]) -> int:

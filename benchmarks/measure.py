@@ -56,7 +56,7 @@ def _tensors(result: Result) -> tuple[Tensor, ...]:
 def check(case: Case) -> int:
     """Compares the two results, and returns the size of one."""
     results = _tensors(case.ours())
-    for ours, peer in zip(results, _tensors(case.peer()), strict=True):
+    for ours, peer in zip(results, _tensors((case.exact or case.peer)()), strict=True):
         # Both sides round in float32, and sum in different orders.
         atol = 1e-5 * peer.abs().max().item() if peer.is_floating_point() else 0
         torch.testing.assert_close(ours, peer, rtol=0, atol=atol)

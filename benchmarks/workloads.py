@@ -4,10 +4,12 @@ Each function returns float32 CPU tensors and gives the same ones on every call.
 """
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 
+import voxops
 from voxops._demo.street import proposals
 
 from .sensors import Sensors
@@ -111,3 +113,43 @@ def voxel_pool(
 def product(depth: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
     """(B, cams, D, H, W, C). The channels go last first, so that it needs no transposing."""
     return depth[..., None] * context.movedim(2, -1).contiguous()[:, :, None]
+
+
+def sampled_cloud(sensors: Sensors) -> tuple[torch.Tensor, torch.Tensor]:
+    """PointRCNN's 16,384 points, and the 4,096 of them that its first layer keeps."""
+    points = roipoint_pool("pointrcnn", sensors)[0][:1]
+    return points, points[:, voxops.furthest_point_sample(points, 4096)[0]]
+
+
+def grouping(sensors: Sensors, seed: int = 0) -> tuple[torch.Tensor, ...]:
+    """(features, indices), as in PointRCNN's second layer."""
+    points = sampled_cloud(sensors)[1]
+    indices = voxops.ball_query(points, points[:, :1024], 1.0, 32)[0]
+    return torch.randn(1, 96, 4096, generator=_rng(seed)), indices
+
+
+def interpolation(sensors: Sensors, seed: int = 0) -> tuple[torch.Tensor, ...]:
+    """(features, indices, weights), as in PointRCNN's last layer."""
+    queries, points = sampled_cloud(sensors)
+    distances, indices = voxops.knn(points, queries, 3)
+    weights = F.normalize(1 / (distances + 1e-8), 1, 2)
+    return torch.randn(1, 256, 4096, generator=_rng(seed)), indices, weights
+
+
+def voxelize(case: str, sensors: Sensors) -> tuple[Any, ...]:
+    """(points, voxel_size, point_range, max_points, max_voxels), for ten sweeps."""
+    points = torch.cat(roipoint_pool("sweeps", sensors)[:2], -1)[0]
+    return {
+        "pillars": (points, (0.2, 0.2, 8), (-51.2, -51.2, -5, 51.2, 51.2, 3), 20, 40_000),
+        "voxels": (points, (0.075, 0.075, 0.2), (-54, -54, -5, 54, 54, 3), 10, 160_000),
+    }[case]
+
+
+def boxes(operator: str, sensors: Sensors, seed: int = 0) -> tuple[Any, ...]:
+    """The arguments of an operator on boxes."""
+    points = roipoint_pool("pointrcnn", sensors)[0][:1]
+    if operator.startswith("points_in_boxes"):
+        return points, proposals(points[0], 512, seed)[None]
+    if operator == "nms_bev":
+        return proposals(points[0], 9000, seed), torch.rand(9000, generator=_rng(seed)), 0.8
+    return proposals(points[0], 1000, seed), proposals(points[0], 1000, seed + 1)

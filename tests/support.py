@@ -27,7 +27,7 @@ def stored_as(tensor, order):
 
 
 def channels_last(tensor):
-    return stored_as(tensor, [0, *range(2, tensor.ndim), 1])
+    return stored_as(tensor, [0, *range(2, tensor.ndim), 1][: tensor.ndim])
 
 
 def spaced(tensor, axis, step, margin):

@@ -2,9 +2,9 @@
 
 from ..case import Cases
 from ..sensors import Sensors
-from . import bev, rois, volumes
+from . import bev, boxes, points, rois, volumes
 
 
 def all_cases(sensors: Sensors) -> Cases:
-    families = volumes, bev, rois
+    families = volumes, bev, rois, points, boxes
     return {name: make for family in families for name, make in family.cases(sensors).items()}

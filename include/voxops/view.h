@@ -13,7 +13,7 @@
 
 namespace voxops {
 
-enum class DType : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64 };
+enum class DType : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kInt64, kBool };
 
 // Thrown for a wrong DType. Other bad arguments throw std::invalid_argument, and an index out of
 // range throws std::out_of_range. All are thrown before any output is written. On CUDA, where

@@ -14,6 +14,8 @@ HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
 INDEX_TYPES = (torch.int32, torch.int64)
 
+ORIGINS = {"bottom": 0, "center": 1}
+
 _LARGEST_SIZE = 2**63 - 1
 _NUMBERS = {3: "three", 5: "five", 6: "six"}
 
@@ -71,6 +73,19 @@ class Check:
             self.fail(ValueError, name, "fit in 64 bits", value)
         return value
 
+    def number(self, name: str, value: Any) -> Any:
+        """A real number, which may be symbolic, or a NumPy or PyTorch scalar that holds one."""
+        if isinstance(value, (torch.SymFloat, torch.SymInt)):
+            return value
+        if type(value) not in (float, int) and hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, bool) or not isinstance(value, (float, int)):
+            self.fail(TypeError, name, "be a number", repr(value))
+        return float(value)
+
+    def numbers(self, name: str, values: Any, count: int) -> list[Any]:
+        return [self.number(name, value) for value in self.items(name, values, count, "numbers")]
+
     def items(self, name: str, values: Any, count: int, kind: str = "sizes") -> list[Any]:
         """Those of a sequence, array or tensor."""
         items = values.tolist() if hasattr(values, "tolist") else values
@@ -98,6 +113,30 @@ class Check:
         if tensor.dtype != features.dtype:
             also = (torch.float32,) if features.dtype in HALF_TYPES else ()
             self.dtype(name, tensor, (features.dtype, *also))
+
+    def alike(self, name: str, tensor: Tensor, other: Tensor) -> None:
+        """Two pieces of geometry have one type, or one is float32 and the other a half type."""
+        if not (other.dtype == torch.float32 and tensor.dtype in HALF_TYPES):
+            self.geometry(name, tensor, other)
+
+    def cloud(self, points: Tensor) -> None:
+        self.dtype("points", points, FLOAT_TYPES)
+        if points.ndim != 3 or points.shape[2] != 3:
+            self.bad_shape("points", points, "(B, N, 3)")
+
+    def cloud_and(self, name: str, points: Tensor, others: Tensor, columns: int) -> None:
+        """Points, and what is looked for among them."""
+        self.cloud(points)
+        self.alike(name, others, points)
+        if others.ndim != 3 or others.shape[2] != columns:
+            self.bad_shape(name, others, f"(B, M, {columns})")
+        if others.shape[0] != points.shape[0]:
+            self.bad_shape(name, others, f"(B, M, {columns})", B=points.shape[0])
+
+    def boxes(self, name: str, tensor: Tensor, columns: tuple[int, ...]) -> None:
+        self.dtype(name, tensor, FLOAT_TYPES)
+        if tensor.ndim != 2 or all(tensor.shape[1] != count for count in columns):
+            self.bad_shape(name, tensor, _either(f"(N, {count})" for count in columns))
 
     def writable(self, name: str, tensor: Tensor) -> None:
         steps = zip(tensor.shape, tensor.stride(), strict=True)

@@ -34,9 +34,17 @@ void def(nb::module_& module, const char* name, Function function) {
 void bind_torch(nb::module_& module);
 
 void bind_adaptive_max_pool3d(nb::module_& module);
+void bind_ball_query(nb::module_& module);
+void bind_box_iou(nb::module_& module);
+void bind_furthest_point_sample(nb::module_& module);
 void bind_grid_sample3d(nb::module_& module);
+void bind_group_points(nb::module_& module);
+void bind_knn(nb::module_& module);
 void bind_lift_splat(nb::module_& module);
+void bind_nms_bev(nb::module_& module);
+void bind_points_in_boxes(nb::module_& module);
 void bind_roipoint_pool3d(nb::module_& module);
 void bind_voxel_pool(nb::module_& module);
+void bind_voxelize(nb::module_& module);
 
 }  // namespace voxops::bindings

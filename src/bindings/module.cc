@@ -23,7 +23,8 @@ DType dtype_of(nb::dlpack::dtype dtype) {
   if (is(Code::Bfloat, 16)) return DType::kBFloat16;
   if (is(Code::Int, 32)) return DType::kInt32;
   if (is(Code::Int, 64)) return DType::kInt64;
-  throw TypeError("voxops takes only float16, bfloat16, float32, float64, int32 and int64");
+  if (is(Code::Bool, 8)) return DType::kBool;
+  throw TypeError("voxops takes only float16, bfloat16, float32, float64, int32, int64 and bool");
 }
 
 void translate_type_error(const std::exception_ptr& exception, void* /*payload*/) {
@@ -63,10 +64,18 @@ NB_MODULE(_core, module) {
   bind_torch(module);
 
   bind_adaptive_max_pool3d(module);
+  bind_ball_query(module);
+  bind_box_iou(module);
+  bind_furthest_point_sample(module);
   bind_grid_sample3d(module);
+  bind_group_points(module);
+  bind_knn(module);
   bind_lift_splat(module);
+  bind_nms_bev(module);
+  bind_points_in_boxes(module);
   bind_roipoint_pool3d(module);
   bind_voxel_pool(module);
+  bind_voxelize(module);
 }
 
 }  // namespace voxops::bindings

@@ -58,8 +58,8 @@ class Axis {
   HWY_INLINE LaneTaps<R, K> taps_of(V coordinate) const {
     const Position p = position_of<kPadding, K>(coordinate);
     const V whole = K == 1 ? hn::Round(p.u) : hn::Floor(p.u);
-    const auto nowhere = to_index(hn::IfThenZeroElse(p.exists, all(kDropped)));
-    auto first = to_index(whole);
+    const auto nowhere = to_int32(D(), hn::IfThenZeroElse(p.exists, all(kDropped)));
+    auto first = to_int32(D(), whole);
     if constexpr (kPadding != Padding::kZeros && K == 2) {
       first = hn::Min(first, hn::Set(I(), last_));  // past 2^24, a float may round it up
     }
@@ -144,14 +144,6 @@ class Axis {
                 (all(kA + 2) * s - all(kA + 3)) * s * s + all(1), all(kA) * s * t * t};
       slope = {all(kA) * s * (s - t - t), (all(3 * (kA + 2)) * t - all(2 * (kA + 3))) * t,
                (all(2 * (kA + 3)) - all(3 * (kA + 2)) * s) * s, all(kA) * t * (s + s - t)};
-    }
-  }
-
-  static HWY_INLINE hn::Vec<I> to_index(V whole) {
-    if constexpr (sizeof(R) == 4) {
-      return hn::ConvertInRangeTo(I(), whole);
-    } else {
-      return hn::DemoteInRangeTo(I(), whole);
     }
   }
 

@@ -193,12 +193,12 @@ void gather_from(const ConstView& volume, const Samples<Real<T>>& samples, const
 
   const int64_t tasks = blocks_for(result.batches() * result.rows());
   if constexpr (kSlopes) {
-    if (is_packed(volume, 1)) {
+    if (is_packed({volume, 1})) {
       return launch(context, differentiate_across_channels<T, K, Offset>, samples.tile_count(), g);
     }
     launch(context, differentiate_across_samples<T, K, Offset>, tasks, g);
   } else {
-    if (is_packed(volume, 1)) {
+    if (is_packed({volume, 1})) {
       return launch(context, sample_across_channels<T, K, Offset>, samples.tile_count(), g);
     }
     launch(context, sample_across_samples<T, K, Offset>, tasks, g);
@@ -209,7 +209,7 @@ template <class T, int K, bool kSlopes>
 void gather_as(const ConstView& input, const ConstView& grid, Sampling sampling,
                const ConstTable& grads, const Table& result, const Context& context) {
   const ConstTable table(input, 1);
-  const bool repack = !is_packed(input, 1) && table.columns() >= 2 * kPacked<T> &&
+  const bool repack = !is_packed(table) && table.columns() >= 2 * kPacked<T> &&
                       result.rows() * K * K * K >= table.rows() / kVoxelsPerTap;
   Dims padded = input.shape;
   padded[1] = round_up(padded[1], kPacked<T>);

@@ -93,9 +93,7 @@ void scatter_in_order(const Samples<R>& samples, const ConstView& grad_output, c
     const VoxelOfTap<R, K> voxel_of{samples, grid_sample::spatial(sums.shape), rows.begin,
                                     weights.data()};
     RowSums(rows.size() * kTaps, voxels.rows(), voxel_of, context)
-        .add({grads, is_packed(grad_output, 1), std::countr_zero(uint64_t{kTaps}), weights.data(),
-              rows.begin},
-             voxels);
+        .add({grads, std::countr_zero(uint64_t{kTaps}), weights.data(), rows.begin}, voxels);
   }
 }
 

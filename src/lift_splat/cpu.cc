@@ -57,11 +57,11 @@ class Parts {
 // With `sums`, its row k becomes the sum of weights[point] * rows[partner] over list k.
 // `also(batch, k, list, partners)` follows, while those rows are in cache.
 template <class T, class Also>
-void sum_lists(const ConstLists& lists, const ConstView& weights, const ConstTable& rows,
+void sum_lists(const ConstLists& lists, const ConstTable& weights, const ConstTable& rows,
                const std::optional<Table>& sums, const Also& also, const Context& context) {
   using R = Real<T>;
   const int64_t columns = rows.columns();
-  const Planes<R> dense_weights(ConstTable(weights), false, context);
+  const Planes<R> dense_weights(weights, false, context);
   const Rows dense_rows(rows, context);
   const Team team(context, lists.batches() * (lists.points() + lists.count()) * (4 + columns / 4));
   const Parts parts(lists, team);
@@ -89,31 +89,29 @@ void sum_lists(const ConstLists& lists, const ConstView& weights, const ConstTab
   });
 }
 
-void forward(const ConstLists& by_cell, const ConstView& depth, const ConstView& features,
-             const View& output, const Context& context) {
-  with_float_type(depth.dtype, [&]<class T>(T) {
-    sum_lists<T>(by_cell, depth, {features, 2}, Table(output, 1), [](const auto&...) {}, context);
+void forward(const ConstLists& by_cell, const ConstTable& depth, const ConstTable& features,
+             const Table& output, const Context& context) {
+  with_float_type(depth.dtype(), [&]<class T>(T) {
+    sum_lists<T>(by_cell, depth, features, output, [](const auto&...) {}, context);
   });
 }
 
 template <class T>
 void gradients_as(const splat::Gradients& job, const Context& context) {
-  const auto sums = job.grad_features ? std::optional(Table(*job.grad_features, 2)) : std::nullopt;
-  const auto pixels =
-      job.grad_depth ? std::optional(Rows({job.features, 2}, context)) : std::nullopt;
+  const auto pixels = job.grad_depth ? std::optional(Rows(job.features, context)) : std::nullopt;
   const auto dot = [&](int64_t batch, int64_t pixel, std::span<const Entry> list,
                        const Partners<T>& cells) {
     if (!pixels || !job.grad_depth) return;
     dot_rows(list, cells, pixels->template first<T>(batch) + pixel * pixels->stride(),
-             static_cast<T*>(job.grad_depth->data) + batch * cells.points);
+             static_cast<T*>(job.grad_depth->data()) + batch * cells.points);
   };
-  sum_lists<T>(job.by_pixel, job.depth, {job.grad_output, 1}, sums, dot, context);
+  sum_lists<T>(job.by_pixel, job.depth, job.grad_output, job.grad_features, dot, context);
 }
 
 void gradients(const splat::Gradients& job, const Context& context) {
-  if (job.grad_depth) fill_zeros(Table(*job.grad_depth), context);
-  if (job.features.empty()) return;
-  with_float_type(job.depth.dtype, [&]<class T>(T) { gradients_as<T>(job, context); });
+  if (job.grad_depth) fill_zeros(*job.grad_depth, context);
+  if (job.features.elements() == 0) return;
+  with_float_type(job.depth.dtype(), [&]<class T>(T) { gradients_as<T>(job, context); });
 }
 
 }  // namespace
@@ -123,8 +121,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace voxops {
 
-void splat::splat_on_cpu(const ConstLists& by_cell, const ConstView& depth,
-                         const ConstView& features, const View& output, const Context& context) {
+void splat::splat_on_cpu(const ConstLists& by_cell, const ConstTable& depth,
+                         const ConstTable& features, const Table& output, const Context& context) {
   VOXOPS_DISPATCH(forward)(by_cell, depth, features, output, context);
 }
 

@@ -108,8 +108,7 @@ void plan_on_cpu(const ConstTable& coords, const VoxelGrid& grid, Frustum frustu
   list_rays(cells, frustum, by_pixel, context);
 }
 
-void list_on_cpu(const ConstTable& owners, const ConstTable& partners, const Lists& lists,
-                 const Context& context) {
+void list_on_cpu(const Pairs& pairs, const Lists& lists, const Context& context) {
   const auto reader_of = [](const ConstTable& table) {
     return [&table](int64_t batch, Range points, int32_t* to) {
       std::array<int64_t, kChunk> wide;
@@ -117,8 +116,13 @@ void list_on_cpu(const ConstTable& owners, const ConstTable& partners, const Lis
       std::transform(wide.begin(), wide.begin() + points.size(), to, narrowed);
     };
   };
-  sort_into(lists, Scratch<int32_t>(context, owners.batches(), owners.rows()), reader_of(owners),
-            reader_of(partners), context);
+  const auto find_partners = [&](int64_t batch, Range points, int32_t* to) {
+    if (pairs.partners) return reader_of(*pairs.partners)(batch, points, to);
+    for (uint32_t point = points.begin; point < points.end; ++point)
+      *to++ = point / static_cast<uint32_t>(pairs.per_partner);
+  };
+  sort_into(lists, Scratch<int32_t>(context, lists.batches(), lists.points()),
+            reader_of(pairs.owners), find_partners, context);
 }
 
 }  // namespace voxops::splat

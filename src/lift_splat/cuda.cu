@@ -81,17 +81,18 @@ __global__ void dot_lists(const __grid_constant__ Job job) {
         for (int c = 0; c < kWidth; ++c)
           dot = std::fma(widen(a.values[c]), widen(b.values[c]), dot);
       }
-      *Row(job.results, batch, entry.point).template at<T>(0) = narrow<T>(dot);
+      // A damaged plan may name a point twice.
+      store_relaxed(Row(job.results, batch, entry.point).template at<T>(0), narrow<T>(dot));
     }
   });
 }
 
 template <class T>
-void sum_as(const ConstLists& lists, const ConstView& weights, const Rows& rows, const Table& sums,
+void sum_as(const ConstLists& lists, const ConstTable& weights, const Rows& rows, const Table& sums,
             const Context& context) {
-  const Job job{lists, rows.table(), ConstTable(weights), sums,
-                Groups(sums.columns() / (rows.packed() ? kPacked<T> : 1))};
-  launch(context, rows.packed() ? sum_lists<T, kPacked<T>> : sum_lists<T, 1>,
+  const Job job{lists, rows.table(), weights, sums,
+                Groups(sums.columns() / (is_packed(rows.table()) ? kPacked<T> : 1))};
+  launch(context, is_packed(rows.table()) ? sum_lists<T, kPacked<T>> : sum_lists<T, 1>,
          job.groups.tasks(job.all_lists()), job);
 }
 
@@ -99,7 +100,9 @@ template <class T>
 void dot_as(const ConstLists& lists, const Rows& own, const Rows& rows, const Table& dots,
             const Context& context) {
   const Job job{lists, rows.table(), own.table(), dots, Groups(lists.points() / lists.count())};
-  launch(context, own.packed() && rows.packed() ? dot_lists<T, kPacked<T>> : dot_lists<T, 1>,
+  launch(context,
+         is_packed(own.table()) && is_packed(rows.table()) ? dot_lists<T, kPacked<T>>
+                                                           : dot_lists<T, 1>,
          job.groups.tasks(job.all_lists()), job);
 }
 
@@ -108,25 +111,23 @@ void dot_as(const ConstLists& lists, const Rows& own, const Rows& rows, const Ta
 
 namespace voxops {
 
-void splat::splat_on_cuda(const ConstLists& by_cell, const ConstView& depth,
-                          const ConstView& features, const View& output, const Context& context) {
-  const cuda::Rows pixels(features, 2, context);
-  with_float_type(depth.dtype, [&]<class T>(T) {
-    cuda::sum_as<T>(by_cell, depth, pixels, {output, 1}, context);
-  });
+void splat::splat_on_cuda(const ConstLists& by_cell, const ConstTable& depth,
+                          const ConstTable& features, const Table& output, const Context& context) {
+  const cuda::Rows pixels(features, context);
+  with_float_type(depth.dtype(),
+                  [&]<class T>(T) { cuda::sum_as<T>(by_cell, depth, pixels, output, context); });
 }
 
 void splat::gradients_on_cuda(const Gradients& job, const Context& context) {
-  if (job.grad_depth) cuda::fill_zeros(Table(*job.grad_depth), context);
-  if (job.features.empty()) return;
-  const cuda::Rows cells(job.grad_output, 1, context);
-  with_float_type(job.depth.dtype, [&]<class T>(T) {
+  if (job.grad_depth) cuda::fill_zeros(*job.grad_depth, context);
+  if (job.features.elements() == 0) return;
+  const cuda::Rows cells(job.grad_output, context);
+  with_float_type(job.depth.dtype(), [&]<class T>(T) {
     if (job.grad_features) {
-      cuda::sum_as<T>(job.by_pixel, job.depth, cells, {*job.grad_features, 2}, context);
+      cuda::sum_as<T>(job.by_pixel, job.depth, cells, *job.grad_features, context);
     }
     if (job.grad_depth) {
-      cuda::dot_as<T>(job.by_pixel, {job.features, 2, context}, cells, Table(*job.grad_depth),
-                      context);
+      cuda::dot_as<T>(job.by_pixel, {job.features, context}, cells, *job.grad_depth, context);
     }
   });
 }

@@ -26,14 +26,14 @@ struct FrustumPoints {
 };
 
 struct GivenPoints {
-  ConstTable owners;
-  ConstTable partners;
+  splat::Pairs pairs;
 
   __device__ int64_t owner(int64_t batch, int32_t point) const {
-    return Row(owners, batch, point).read_index(0);
+    return Row(pairs.owners, batch, point).read_index(0);
   }
   __device__ int32_t partner(int64_t batch, int32_t point) const {
-    return splat::narrowed(Row(partners, batch, point).read_index(0));
+    return splat::narrowed(pairs.partners ? Row(*pairs.partners, batch, point).read_index(0)
+                                          : point / pairs.per_partner);
   }
 };
 
@@ -109,9 +109,8 @@ void splat::plan_on_cuda(const ConstTable& coords, const VoxelGrid& grid, Frustu
                source, by_pixel, groups);
 }
 
-void splat::list_on_cuda(const ConstTable& owners, const ConstTable& partners, const Lists& lists,
-                         const Context& context) {
-  cuda::sort_into(lists, cuda::GivenPoints{owners, partners}, context);
+void splat::list_on_cuda(const Pairs& pairs, const Lists& lists, const Context& context) {
+  cuda::sort_into(lists, cuda::GivenPoints{pairs}, context);
 }
 
 }  // namespace voxops

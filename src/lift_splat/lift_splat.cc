@@ -1,6 +1,5 @@
 #include "voxops/lift_splat.h"
 
-#include <limits>
 #include <string>
 
 #include "lift_splat/cpu.h"
@@ -10,12 +9,6 @@
 
 namespace voxops {
 namespace {
-
-void check_count(const Check& check, std::string_view name, const Dims& shape, int64_t count) {
-  if (count >= std::numeric_limits<int32_t>::max()) {
-    check.bad_value(name, "count fewer than 2^31 - 1 to a batch element", to_string(shape));
-  }
-}
 
 // `count` lists of `points` entries in all.
 template <class Void>
@@ -30,8 +23,8 @@ splat::BasicLists<Void> checked(const Check& check, const std::string& name,
     }
     check.contiguous(field, view);
   };
-  check_count(check, name + ".ends", lists.ends.shape, count);
-  check_count(check, name + ".entries", lists.entries.shape, points);
+  check.countable(name + ".ends", lists.ends.shape, count);
+  check.countable(name + ".entries", lists.entries.shape, points);
   part(name + ".ends", lists.ends, count);
   part(name + ".entries", lists.entries, 2 * points);
   return splat::BasicLists<Void>(lists);
@@ -81,9 +74,9 @@ void list_points(const ConstView& owners, const ConstView& partners, const Point
   check.shape("partners", partners, owners.shape);
   const auto to =
       checked(check, "lists", lists, owners.shape[0], per_batch(lists.ends.shape), owners.shape[1]);
-  VOXOPS_RETURN_IF_CUDA(context,
-                        splat::list_on_cuda(ConstTable(owners), ConstTable(partners), to, context));
-  splat::list_on_cpu(ConstTable(owners), ConstTable(partners), to, context);
+  const splat::Pairs pairs{ConstTable(owners), ConstTable(partners)};
+  VOXOPS_RETURN_IF_CUDA(context, splat::list_on_cuda(pairs, to, context));
+  splat::list_on_cpu(pairs, to, context);
 }
 
 void lift_splat(const ConstView& depth, const ConstView& features, const ConstPointLists& by_cell,
@@ -94,8 +87,9 @@ void lift_splat(const ConstView& depth, const ConstView& features, const ConstPo
   const auto lists = checked(check, "by_cell", by_cell, depth.shape[0], Table(output, 1).rows(),
                              per_batch(depth.shape));
   if (output.empty()) return;
-  VOXOPS_RETURN_IF_CUDA(context, splat::splat_on_cuda(lists, depth, features, output, context));
-  splat::splat_on_cpu(lists, depth, features, output, context);
+  VOXOPS_RETURN_IF_CUDA(
+      context, splat::splat_on_cuda(lists, ConstTable(depth), {features, 2}, {output, 1}, context));
+  splat::splat_on_cpu(lists, ConstTable(depth), {features, 2}, {output, 1}, context);
 }
 
 void lift_splat_backward(const ConstView& grad_output, const ConstView& depth,
@@ -111,7 +105,8 @@ void lift_splat_backward(const ConstView& grad_output, const ConstView& depth,
   const auto lists = checked(check, "by_pixel", by_pixel, depth.shape[0],
                              ConstTable(features, 2).rows(), per_batch(depth.shape));
   if (!grad_depth && !grad_features) return;
-  const splat::Gradients job{lists, grad_output, depth, features, grad_depth, grad_features};
+  const splat::Gradients job{lists,         {grad_output, 1},        ConstTable(depth),
+                             {features, 2}, table_of(grad_depth, 0), table_of(grad_features, 2)};
   VOXOPS_RETURN_IF_CUDA(context, splat::gradients_on_cuda(job, context));
   splat::gradients_on_cpu(job, context);
 }

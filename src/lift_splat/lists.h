@@ -68,11 +68,18 @@ using ConstLists = BasicLists<const void>;
 
 struct Gradients {
   ConstLists by_pixel;
-  ConstView grad_output;
-  ConstView depth;
-  ConstView features;
-  std::optional<View> grad_depth;
-  std::optional<View> grad_features;
+  ConstTable grad_output;
+  ConstTable depth;
+  ConstTable features;
+  std::optional<Table> grad_depth;
+  std::optional<Table> grad_features;
+};
+
+// What lists are made from. Without `partners`, each `per_partner` points have the next.
+struct Pairs {
+  ConstTable owners;
+  std::optional<ConstTable> partners;
+  int64_t per_partner = 1;
 };
 
 // How points and pixels are numbered.

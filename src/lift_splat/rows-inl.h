@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <span>
 #include <utility>
@@ -105,9 +106,11 @@ HWY_INLINE void dot_four(D d, const std::array<Entry, kDotsAtOnce>& entries,
     for (int i = 0; i < kDotsAtOnce; ++i)
       sums[i] = hn::MulAdd(factor, load(d, rows[i] + c), sums[i]);
   }
-  const hn::CappedTag<Real<T>, 1> one;
   for (int i = 0; i < kDotsAtOnce; ++i) {
-    store(hn::Set(one, hn::ReduceSum(d, sums[i])), one, dots + entries[i].point);
+    Raw<T> dot;
+    store_one(hn::ReduceSum(d, sums[i]), reinterpret_cast<T*>(&dot));
+    // A damaged plan may name a point in two threads' lists.
+    std::atomic_ref(*as_raw(dots + entries[i].point)).store(dot, std::memory_order_relaxed);
   }
 }
 

@@ -16,17 +16,16 @@
 #define HWY_TARGET_INCLUDE "roipoint_pool3d/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "geometry/point_runs-inl.h"
+#include "geometry/first_hits-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-void write_rows(const PointRuns<Real<T>>& cloud, const Rows& features, int64_t batch,
+void write_rows(const ConstTable& points, const Rows& features, int64_t batch,
                 std::span<const int64_t> hits, T* row) {
   constexpr size_t kAhead = 12;
-  const hn::CappedTag<Real<T>, 1> one;
   const T* from = features.first<T>(batch);
   const int64_t stride = features.stride();
   const int64_t channels = features.columns();
@@ -34,9 +33,8 @@ void write_rows(const PointRuns<Real<T>>& cloud, const Rows& features, int64_t b
     if (i + kAhead < hits.size()) {
       prefetch(from + hits[i + kAhead] * stride, std::min<int64_t>(channels, 256));
     }
-    for (int axis = 0; axis < 3; ++axis) {
-      store(hn::Set(one, cloud.coordinate(batch, hits[i], axis)), one, row + axis);
-    }
+    const auto xyz = points.row<Real<T>, 3>(batch, hits[i]);
+    for (int axis = 0; axis < 3; ++axis) store_one(xyz[axis], row + axis);
     copy_row(from + hits[i] * stride, channels, row + 3);
   }
 }
@@ -68,25 +66,24 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
              BoxOrigin origin, T* pooled, int64_t* counts, int64_t* indices, int64_t slots,
              const Context& context) {
   using R = Real<T>;
-  const PointRuns<R> cloud(points, context);
+
   const Rows rows(features, context);
   const int64_t row_size = 3 + features.columns();
   const int64_t tasks = boxes.batches() * boxes.rows();
   const int64_t per_box = slots * row_size;
   const Team team(context, tasks * (points.rows() + per_box));
+  const FirstHits<R> search(points, boxes.rows(), slots, team, context);
   const bool streamed = worth_streaming_in_order(pooled, tasks * per_box * sizeof(T));
   const Scratch<T> stage(context, streamed ? std::min<int64_t>(team.size(), tasks) : 0, per_box);
   team.for_each(tasks, [&](int64_t task, int member) {
     const int64_t batch = task / boxes.rows();
-    const int64_t index = task % boxes.rows();
-    std::array<R, 7> box;
-    boxes.read(batch, {index, index + 1}, {0, 7}, row_major(box.data(), 7));
+    const Box<R> box(boxes.row<R, 7>(batch, task % boxes.rows()), origin);
 
     const std::span hits(indices + task * slots, slots);
-    const int64_t count = cloud.find_inside(batch, {box, origin}, hits);
+    const int64_t count = search.find(batch, box, hits, member);
     T* to = pooled + task * per_box;
     T* distinct = streamed ? stage.row(member) : to;
-    if (count > 0) write_rows(cloud, rows, batch, hits.first(count), distinct);
+    if (count > 0) write_rows(points, rows, batch, hits.first(count), distinct);
     if (streamed) {
       stream_repeats(as_raw(distinct), count * row_size, per_box, as_raw(to));
     } else {

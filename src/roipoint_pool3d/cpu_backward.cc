@@ -11,9 +11,9 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
                      const std::optional<View>& grad_features, const Check& check,
                      const Context& context) {
   const ConstTable slots(indices);
+  check.indices("indices", slots, {kNoCell, points}, context);
   const auto find_cells = [&](int64_t batch, Range rows, int64_t* cells) {
     read_indices(slots, batch, rows, cells);
-    check.indices("indices", {cells, cells + rows.size()}, {kNoCell, points});
   };
 
   const int64_t columns = grad_features ? grad_pooled.shape[3] : 3;

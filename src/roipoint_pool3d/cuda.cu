@@ -1,9 +1,7 @@
 // A block finds a box's points; then the whole device writes the rows.
 #include "roipoint_pool3d/cuda.h"
 
-#include <array>
-
-#include "geometry/inside-inl.h"
+#include "geometry/cuda_first_hits.h"
 #include "runtime/cuda/copy.h"
 #include "runtime/cuda/row_sums.h"
 
@@ -14,7 +12,6 @@ struct Pooling {
   ConstTable points;
   ConstTable features;
   ConstTable boxes;
-  BoxOrigin origin;
   void* pooled;
   int64_t* counts;
   int64_t* indices;
@@ -22,82 +19,6 @@ struct Pooling {
 
   constexpr int64_t box_count() const { return boxes.batches() * boxes.rows(); }
 };
-
-// Between two barriers a thread tests this many points, so that their loads overlap.
-constexpr int kPointsPerThread = 8;
-
-template <class R>
-__device__ Box<R> read_box(const Pooling& p, int64_t number) {
-  const Row row(p.boxes, number / p.boxes.rows(), number % p.boxes.rows());
-  std::array<R, 7> box;
-  for (int field = 0; field < 7; ++field) box[field] = row.template read<R>(field);
-  return {box, p.origin};
-}
-
-// Bit i of the result's ballot k says whether point `first + k * kWarp + i` is inside.
-template <class P>
-__device__ std::array<unsigned, kPointsPerThread> test_points(const Pooling& p, int64_t batch,
-                                                              int64_t first,
-                                                              const Box<Real<P>>& box) {
-  const ConstTable& points = p.points;
-  const P* cloud = static_cast<const P*>(points.data()) + batch * points.batch_stride();
-  std::array<std::array<Real<P>, 3>, kPointsPerThread> xyz;
-  const int64_t own = first + thread_in_block() % kWarp;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const P* point = cloud + hn::Min(own + k * kWarp, points.rows() - 1) * points.row_stride();
-    for (int axis = 0; axis < 3; ++axis) xyz[k][axis] = widen(point[axis * points.column_stride()]);
-  }
-  std::array<unsigned, kPointsPerThread> ballots;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const bool hit = inside(hn::ScalableTag<Real<P>>(), box, xyz[k][0], xyz[k][1], xyz[k][2]);
-    ballots[k] = __ballot_sync(kWholeWarp, hit && own + k * kWarp < points.rows());
-  }
-  return ballots;
-}
-
-// Writes a warp's hits, in order, from `slot` on.
-__device__ void list_hits(const std::array<unsigned, kPointsPerThread>& ballots, int64_t first,
-                          int64_t slot, int64_t slots, int64_t* hits) {
-  const int lane = thread_in_block() % kWarp;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const int64_t own = slot + __popc(ballots[k] & ((1U << lane) - 1));
-    if ((ballots[k] >> lane & 1) != 0 && own < slots) hits[own] = first + k * kWarp + lane;
-    slot += __popc(ballots[k]);
-  }
-}
-
-// Fills `counts`, and the first that many of each box's `indices`.
-template <class P>
-__global__ void find_points(const __grid_constant__ Pooling p) {
-  constexpr int kWarps = kBlock / kWarp;
-  constexpr int64_t kPerWarp = int64_t{kWarp} * kPointsPerThread;
-  __shared__ std::array<int, kWarps> found_by;
-  const int warp = thread_in_block() / kWarp, lane = thread_in_block() % kWarp;
-
-  for_each_task(p.box_count(), [&](int64_t number) {
-    const auto box = read_box<Real<P>>(p, number);
-    int64_t* hits = p.indices + number * p.slots;
-    int64_t count = 0;
-    for (int64_t start = 0; start < p.points.rows() && count < p.slots;
-         start += kWarps * kPerWarp) {
-      const int64_t first = start + warp * kPerWarp;
-      const auto ballots = test_points<P>(p, number / p.boxes.rows(), first, box);
-      int found = 0;
-      for (const unsigned ballot : ballots) found += __popc(ballot);
-      if (lane == 0) found_by[warp] = found;
-      __syncthreads();
-
-      int64_t slot = 0;
-      for (int other = 0; other < kWarps; ++other) {
-        if (other == warp) slot = count;
-        count += found_by[other];
-      }
-      list_hits(ballots, first, slot, p.slots, hits);
-      __syncthreads();
-    }
-    if (thread_in_block() == 0) p.counts[number] = hn::Min(count, p.slots);
-  });
-}
 
 // A group writes a slot's row, and its index if that is a repeat.
 template <class T, class Offset>
@@ -142,14 +63,11 @@ void roipoint::pool_on_cuda(const ConstView& points, const ConstView& features,
   const cuda::Pooling p{{points, 2},
                         {features, 2},
                         {boxes, 2},
-                        origin,
                         pooled.data,
                         static_cast<int64_t*>(counts.data),
                         static_cast<int64_t*>(indices.data),
                         indices.shape[2]};
-  with_float_type(points.dtype, [&]<class P>(P) {
-    cuda::launch(context, cuda::find_points<P>, p.box_count(), p);
-  });
+  cuda::find_first_hits<Box>({p.points, p.boxes, p.counts, p.indices, p.slots}, origin, context);
   with_float_type(features.dtype, [&]<class T>(T) { cuda::write_rows_as<T>(p, context); });
 }
 
@@ -163,8 +81,7 @@ void roipoint::gradient_on_cuda(const ConstView& grad_pooled, const ConstView& i
     if (!grad) return;
     const ConstView rows = slice(grad_pooled, 3, part);
     cuda::fill_zeros({*grad, 2}, context);
-    sums.add({ConstTable(rows, 3).as_one_batch(), cuda::is_packed(rows, 3)},
-             Table(*grad, 2).as_one_batch());
+    sums.add({ConstTable(rows, 3).as_one_batch()}, Table(*grad, 2).as_one_batch());
   };
   sum_into(grad_points, {0, 3});
   sum_into(grad_features, {3, grad_pooled.shape[3]});

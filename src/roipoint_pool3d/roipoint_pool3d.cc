@@ -16,11 +16,10 @@ void roipoint_pool3d(const ConstView& points, const ConstView& features, const C
   check.floating("features", features);
   check.geometry("points", points, features.dtype);
   check.geometry("boxes", boxes, features.dtype);
-  check.shape("points", points, "(B, N, 3)", {kAny, kAny, 3});
+  check.cloud_and("boxes", points, boxes, 7);
   const int64_t batches = points.shape[0];
   check.shape("features", features, "(B, N, C) with points' B and N",
               {batches, points.shape[1], kAny});
-  check.shape("boxes", boxes, "(B, M, 7)", {batches, kAny, 7});
   const int64_t box_count = boxes.shape[1];
   const int64_t slots = indices.shape[2];
   check.contiguous_output("indices", indices, DType::kInt64, {batches, box_count, slots});

@@ -4,16 +4,18 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <limits>
 #include <stdexcept>
 
 #include "runtime/dtype.h"
-#include "runtime/range.h"
+#include "runtime/parallel.h"
 
 namespace voxops {
 namespace {
 
 std::string name_of(DType dtype) {
-  constexpr std::array kNames{"float16", "bfloat16", "float32", "float64", "int32", "int64"};
+  constexpr std::array kNames{"float16", "bfloat16", "float32", "float64",
+                              "int32",   "int64",    "bool"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 
@@ -84,7 +86,9 @@ void Check::dtype(std::string_view name, const ConstView& view, DType expected) 
 }
 
 void Check::floating(std::string_view name, const ConstView& view) const {
-  if (is_integer(view.dtype)) bad_type(name, "float16, bfloat16, float32 or float64", view.dtype);
+  if (is_integer(view.dtype) || view.dtype == DType::kBool) {
+    bad_type(name, "float16, bfloat16, float32 or float64", view.dtype);
+  }
 }
 
 void Check::integer(std::string_view name, const ConstView& view) const {
@@ -113,15 +117,52 @@ void Check::contiguous_output(std::string_view name, const View& view, DType dty
   contiguous(name, view);
 }
 
+void Check::alike(std::string_view name, const ConstView& view, DType other) const {
+  if (other != DType::kFloat32 || !is_half(view.dtype)) geometry(name, view, other);
+}
+
+void Check::cloud(const ConstView& points) const {
+  floating("points", points);
+  shape("points", points, "(B, N, 3)", {kAny, kAny, 3});
+}
+
+void Check::cloud_and(std::string_view name, const ConstView& points, const ConstView& others,
+                      int64_t columns) const {
+  cloud(points);
+  alike(name, others, points.dtype);
+  shape(name, others, "(B, M, " + std::to_string(columns) + ")", {points.shape[0], kAny, columns});
+}
+
+void Check::boxes(std::string_view name, const ConstView& view, bool seen_from_above) const {
+  floating(name, view);
+  if (seen_from_above && has_shape(view, {kAny, 5})) return;
+  shape(name, view, seen_from_above ? "(N, 5) or (N, 7)" : "(N, 7)", {kAny, 7});
+}
+
+void Check::countable(std::string_view name, const Dims& shape, int64_t count) const {
+  if (count >= std::numeric_limits<int32_t>::max()) {
+    bad_value(name, "count fewer than 2^31 - 1 to a batch element", to_string(shape));
+  }
+}
+
 void Check::not_negative(std::string_view name, const Dims& sizes) const {
   if (std::ranges::min(sizes) < 0) bad_value(name, "have no negative size", to_string(sizes));
 }
 
-void Check::indices(std::string_view name, std::span<const int64_t> values, Range allowed) const {
-  for (const int64_t index : values) {
-    if (index < allowed.begin || index >= allowed.end)
-      bad_index(name, allowed.begin, allowed.end, index);
-  }
+void Check::indices(std::string_view name, const ConstTable& table, Range allowed,
+                    const Context& context) const {
+  constexpr int64_t kChunk = 1024;
+  const Pieces chunks{table.rows(), kChunk};
+  Team(context, table.elements())
+      .for_each(table.batches() * chunks.count(), [&](int64_t task, int /*member*/) {
+        const Range rows = chunks[task % chunks.count()];
+        std::array<int64_t, kChunk> values;
+        read_indices(table, task / chunks.count(), rows, values.data());
+        for (const int64_t index : std::span(values).first(rows.size())) {
+          if (index < allowed.begin || index >= allowed.end)
+            bad_index(name, allowed.begin, allowed.end, index);
+        }
+      });
 }
 
 void Check::contiguous(std::string_view name, const ConstView& view) const {

@@ -1,11 +1,10 @@
 // Argument checks whose messages name the operator, the argument, what was expected and what came.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "runtime/range.h"
+#include "runtime/table.h"
 #include "voxops/view.h"
 
 namespace voxops {
@@ -33,8 +32,23 @@ class Check {
   // Geometry has the features' type, or float32 beside a half type.
   void geometry(std::string_view name, const ConstView& view, DType features) const;
 
+  // Two pieces of geometry have one type, or one is float32 and the other a half type.
+  void alike(std::string_view name, const ConstView& view, DType other) const;
+
+  // `points` is (B, N, 3), and `others` is (B, M, columns).
+  void cloud(const ConstView& points) const;
+  void cloud_and(std::string_view name, const ConstView& points, const ConstView& others,
+                 int64_t columns) const;
+
+  // (N, 7), or (N, 5) too if they are `seen_from_above`.
+  void boxes(std::string_view name, const ConstView& view, bool seen_from_above) const;
+
+  // What is numbered in 32 bits, within a batch element.
+  void countable(std::string_view name, const Dims& shape, int64_t count) const;
   void not_negative(std::string_view name, const Dims& sizes) const;
-  void indices(std::string_view name, std::span<const int64_t> values, Range allowed) const;
+  // Reads them, so on the CPU only.
+  void indices(std::string_view name, const ConstTable& table, Range allowed,
+               const Context& context) const;
   void contiguous(std::string_view name, const ConstView& view) const;
 
   void output(std::string_view name, const View& view, DType dtype, const Dims& shape) const;

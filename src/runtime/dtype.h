@@ -45,6 +45,7 @@ constexpr bool is_half(DType dtype) {
 }
 
 constexpr int64_t size_of(DType dtype) {
+  if (dtype == DType::kBool) return 1;
   if (is_half(dtype)) return 2;
   return dtype == DType::kFloat32 || dtype == DType::kInt32 ? 4 : 8;
 }

@@ -78,6 +78,12 @@ HWY_INLINE void store(hn::Vec<D> v, D d, T* to) {
   hn::StoreU(narrow<T>(d, v), Stored<T, D>(), as_raw(to));
 }
 
+template <class T>
+HWY_INLINE void store_one(Real<T> value, T* to) {
+  const hn::CappedTag<Real<T>, 1> one;
+  store(hn::Set(one, value), one, to);
+}
+
 // Offsets 0, step, 2 step, ... for `load_runs`.
 struct Every {
   int64_t step;
@@ -116,12 +122,31 @@ HWY_INLINE void load_pairs(D d, const T* from, const Offset* offsets, hn::Vec<D>
 template <class D>
 using Int32s = hn::Rebind<int32_t, D>;
 
+// Of values that fit, toward zero.
+template <class D>
+HWY_INLINE hn::Vec<Int32s<D>> to_int32(D /*d*/, hn::Vec<D> v) {
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    return hn::ConvertInRangeTo(Int32s<D>(), v);
+  } else {
+    return hn::DemoteInRangeTo(Int32s<D>(), v);
+  }
+}
+
 template <class D>
 HWY_INLINE hn::Mask<D> mask_like(D d, hn::Mask<Int32s<D>> mask) {
   if constexpr (sizeof(hn::TFromD<D>) == 4) {
     return hn::RebindMask(d, mask);
   } else {
     return hn::RebindMask(d, hn::PromoteMaskTo(hn::RebindToSigned<D>(), Int32s<D>(), mask));
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Mask<Int32s<D>> mask_of_int32s(D d, hn::Mask<D> mask) {
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    return hn::RebindMask(Int32s<D>(), mask);
+  } else {
+    return hn::DemoteMaskTo(Int32s<D>(), d, mask);
   }
 }
 

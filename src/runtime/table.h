@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -20,6 +22,7 @@
 namespace voxops {
 
 // The first axis is the batch, one is the columns, and the rest, flattened in order, are the rows.
+// With a `column_axis` of 0, there is one column.
 template <class Void>
 class BasicTable {
  public:
@@ -36,7 +39,6 @@ class BasicTable {
     streamed_ = worth_streaming(bytes());
   }
 
-  // With one column, and every axis after the first in the rows.
   explicit BasicTable(const BasicView<Void>& view) : BasicTable(view, 0) {}
 
   // `view`, which is a part of `whole`.
@@ -75,6 +77,17 @@ class BasicTable {
            (batches() == 1 || batch_stride() == rows() * columns());
   }
 
+  // Whether each row is whole, aligned runs of `bytes`.
+  bool is_packed(int64_t bytes) const {
+    const int64_t count = bytes / size_of(dtype_);
+    const auto keeps_in_step = [count](Axis axis) {
+      return axis.size <= 1 || axis.stride % count == 0;
+    };
+    return column_stride() == 1 && columns() % count == 0 &&
+           std::bit_cast<uintptr_t>(data_) % bytes == 0 && keeps_in_step(batch_) &&
+           std::ranges::all_of(row_axes_, keeps_in_step);
+  }
+
   // With the rows of all batch elements end to end.
   BasicTable as_one_batch() const {
     BasicTable table = *this;
@@ -111,6 +124,19 @@ class BasicTable {
       copy_matrix(from.from(0, columns.begin), to.from(run.begin - rows.begin, 0), run.size(),
                   columns.size());
     });
+  }
+
+  template <class R, size_t kColumns>
+  std::array<R, kColumns> row(int64_t batch, int64_t index) const {
+    std::array<R, kColumns> values;
+    if (dtype_ != kDType<R>) {
+      read(batch, {index, index + 1}, {0, kColumns}, row_major(values.data(), kColumns));
+      return values;
+    }
+    const R* from = static_cast<const R*>(data_) + batch * batch_.stride + offset_of(index);
+    for (size_t i = 0; i < kColumns; ++i)
+      values[i] = from[static_cast<int64_t>(i) * columns_.stride];
+    return values;
   }
 
   // Starts fetching as many rows again after `rows`, if they lie in one short piece of memory.
@@ -183,6 +209,19 @@ BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
   view.data = advance(view.data, view.dtype, range.begin * view.strides[axis]);
   view.shape[axis] = range.size();
   return view;
+}
+
+inline std::optional<Table> table_of(const std::optional<View>& view, int column_axis) {
+  return view ? std::optional(Table(*view, column_axis)) : std::nullopt;
+}
+
+// (N) or (N, F), as the rows of one batch element.
+template <class Void>
+BasicTable<Void> unbatched(const BasicView<Void>& view) {
+  const int64_t columns = view.shape.rank() == 1 ? 1 : view.shape[1];
+  return {
+      {view.data, view.dtype, {1, view.shape[0], columns}, {0, view.strides[0], view.strides[1]}},
+      2};
 }
 
 // The product of all sizes but the first, or the largest integer if that is less.

@@ -41,7 +41,7 @@ __global__ void copy_cells(const __grid_constant__ CellOfPoint cell_of,
 template <class T>
 void copy_cells_as(const CellOfPoint& cell_of, const Rows& grads, const View& to,
                    const Context& context) {
-  const bool packed = grads.packed() && is_packed(to, to.shape.rank() - 1);
+  const bool packed = is_packed(grads.table()) && is_packed({to, to.shape.rank() - 1});
   const Groups groups(grads.table().columns() / (packed ? kPacked<T> : 1));
   launch(context, packed ? copy_cells<T, kPacked<T>> : copy_cells<T, 1>,
          groups.tasks(cell_of.coords.rows()), cell_of, grads.table().as_one_batch(), groups,
@@ -61,7 +61,7 @@ void voxels::pool_on_cuda(const ConstTable& coords, const ConstView& features,
   const cuda::CellOfPoint cell_of{coords.as_one_batch(), grid, coords.rows(), output.rows()};
   const Table sums = output.as_one_batch();
   cuda::RowSums(cell_of.coords.rows(), sums.rows(), cell_of, context)
-      .add({ConstTable(features, last).as_one_batch(), cuda::is_packed(features, last)}, sums);
+      .add({ConstTable(features, last).as_one_batch()}, sums);
 }
 
 void voxels::gradient_on_cuda(const ConstView& grad_output, const ConstTable& coords,
@@ -71,7 +71,7 @@ void voxels::gradient_on_cuda(const ConstView& grad_output, const ConstTable& co
   if (grad_output.empty()) {
     return cuda::fill_zeros({grad_features, grad_features.shape.rank() - 1}, context);
   }
-  const cuda::Rows grads(grad_output, 1, context);
+  const cuda::Rows grads({grad_output, 1}, context);
   const cuda::CellOfPoint cell_of{coords.as_one_batch(), grid, coords.rows(), grads.table().rows()};
   with_float_type(grad_output.dtype, [&]<class T>(T) {
     cuda::copy_cells_as<Raw<T>>(cell_of, grads, grad_features, context);

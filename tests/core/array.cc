@@ -49,6 +49,7 @@ bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::
 
 template <class Visit>
 auto with_type(DType dtype, const Visit& visit) {
+  if (dtype == DType::kBool) return visit(uint8_t{});
   return is_integer(dtype) ? with_index_type(dtype, visit) : with_float_type(dtype, visit);
 }
 

@@ -14,6 +14,10 @@ def transforms_are_active() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
+def save_tensors(ctx: Any, inputs: Sequence[Any], output: object) -> None:
+    ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
+
+
 class Derivatives:
     """An operator's backward formula, in the two forms that PyTorch asks for it."""
 

@@ -10,7 +10,7 @@ from .._checks import HALF_TYPES, Check
 from .._runtime import HAS_CUDA, runs_on_gpu
 from ._autograd import Derivatives, fold_into_batch, transforms_are_active
 from ._dispatch import Kernel, calls_only_cpu_kernel, exporting_to_onnx
-from ._portable import with_cpu_fallback
+from ._portable import into_outputs_of, with_cpu_fallback
 
 _library = torch.library.Library("voxops", "DEF")
 
@@ -34,10 +34,12 @@ def define(
     backward: Kernel | None = None,
     autocast_to_float32: tuple[int, ...] = (),
     autocast_keys: tuple[str, ...] = _AUTOCAST_KEYS,
+    batched: bool = True,
+    sized_by_data: bool = False,
 ) -> Kernel:
     """Defines an operator and returns a function that calls it.
 
-    Its tensors come first, and the first axis of each, and of each result, is the batch.
+    Its tensors come first.
 
     Args:
         allocate: Checks the arguments and returns empty outputs. This is also the fake kernel.
@@ -46,13 +48,18 @@ def define(
         onnx: The same, in what has a standard ONNX form.
         save: What `backward` needs, as the `setup_context` of a `torch.autograd.Function`.
         autocast_to_float32: The places of the arguments that autocast widens.
+        batched: Whether the first axis of each tensor, and of each result, is a batch.
+        sized_by_data: Whether `allocate` can serve only as the fake kernel. `portable` then checks
+            the arguments itself.
     """
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(torch.ops.voxops, name).default
     tensor_count = sum(str(argument.type) == "Tensor" for argument in op._schema.arguments)
 
     writes = op._schema.is_mutable  # into an argument, which a copy on the CPU would lose
-    elsewhere = portable if writes else with_cpu_fallback(name, allocate, portable, native)
+    elsewhere = portable if writes else with_cpu_fallback(name, portable, native)
+    if not writes and not sized_by_data:
+        elsewhere = into_outputs_of(allocate, elsewhere)
     _library.impl(name, elsewhere, "CompositeExplicitAutograd")
     _library.impl(name, native, "CPU")
     if HAS_CUDA:
@@ -64,7 +71,8 @@ def define(
     if writes:
         return op  # type: ignore[no-any-return]
 
-    torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
+    if batched:
+        torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
     for_transforms = op
     if save is not None and backward is not None:
         derivatives = Derivatives(name, op, save, backward)

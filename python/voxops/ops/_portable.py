@@ -12,11 +12,12 @@ from ._dispatch import Kernel
 _LACKING = re.compile(r"not (currently )?(implemented|support)|n't support|unsupported", re.I)
 
 
-def with_cpu_fallback(name: str, allocate: Kernel, portable: Kernel, cpu: Kernel) -> Kernel:
+def with_cpu_fallback(name: str, portable: Kernel, cpu: Kernel) -> Kernel:
     lacking: set[tuple[object, ...]] = set()
 
-    def compute(device: str, args: tuple[Any, ...]) -> Any:
-        kind = (device, *(arg.dtype if isinstance(arg, Tensor) else None for arg in args))
+    def kernel(*args: Any) -> Any:
+        device = args[0].device
+        kind = (device.type, *(arg.dtype if isinstance(arg, Tensor) else None for arg in args))
         if kind not in lacking:
             try:
                 return portable(*args)
@@ -24,14 +25,24 @@ def with_cpu_fallback(name: str, allocate: Kernel, portable: Kernel, cpu: Kernel
                 if not isinstance(error, NotImplementedError) and not _LACKING.search(str(error)):
                     raise
                 cause = str(error).partition("\n")[0][:200]
-                message = f"voxops.{name} cannot run on {device}, and will use the CPU: {cause}"
+                message = (
+                    f"voxops.{name} cannot run on {device.type}, and will use the CPU: {cause}"
+                )
                 warnings.warn(message, stacklevel=2)
                 lacking.add(kind)
-        return cpu(*(arg.cpu() if isinstance(arg, Tensor) else arg for arg in args))
+        results = cpu(*(arg.cpu() if isinstance(arg, Tensor) else arg for arg in args))
+        if isinstance(results, Tensor):
+            return results.to(device)
+        return tuple(None if result is None else result.to(device) for result in results)
+
+    return kernel
+
+
+def into_outputs_of(allocate: Kernel, compute: Kernel) -> Kernel:
+    """So that the checks, types and strides are those of any other device."""
 
     def kernel(*args: Any) -> Any:
-        outputs = allocate(*args)  # so that the checks, types and strides are those of any device
-        results = compute(args[0].device.type, args)
+        outputs, results = allocate(*args), compute(*args)
         if isinstance(outputs, Tensor):
             return outputs.copy_(results)
         pairs = zip(outputs, results, strict=True)

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,6 +8,8 @@ from .._checks import FLOAT_TYPES, HALF_TYPES, Check
 from .._runtime import fresh, to_dlpack
 from .._splat_plan import SplatPlan
 from ..reference.lift_splat import _dot_lists, _sum_lists
+from ._autograd import save_tensors
+from ._bilinear import differentiate_gradients
 from ._library import define
 
 _check = Check("lift_splat")
@@ -85,10 +86,6 @@ def _portable(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *_:
     return _sum_lists(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
 
 
-def _save(ctx: Any, inputs: Sequence[Any], output: object) -> None:
-    ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
-
-
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
     return *_backward(grad_output, *ctx.saved_tensors, *ctx.needs_input_grad[:2]), *[None] * 5
 
@@ -101,7 +98,7 @@ splat_lists = define(
     allocate=_allocate,
     native=_native,
     portable=_portable,
-    save=_save,
+    save=save_tensors,
     backward=_differentiate,
 )
 
@@ -134,21 +131,16 @@ def _portable_gradients(
     )
 
 
-def _differentiate_gradients(
-    ctx: Any, outer_depth: Tensor | None, outer_context: Tensor | None
-) -> tuple[Tensor | None, ...]:
-    """Depth's gradient is linear in the context, and the context's in depth."""
-    grad_output, depth, context, *plan = ctx.saved_tensors
-    for_output, for_depth, for_context = ctx.needs_input_grad[:3]
-    terms, grad_depth, grad_context = [], None, None
-    if outer_depth is not None:
-        terms.append((outer_depth, context))
-        grad_context = _backward(grad_output, outer_depth, context, *plan, False, for_context)[1]
-    if outer_context is not None:
-        terms.append((depth, outer_context))
-        grad_depth = _backward(grad_output, depth, outer_context, *plan, for_depth, False)[0]
-    sums = [splat_lists(*term, *plan, True) for term in terms if for_output]
-    return sum(sums[1:], sums[0]) if sums else None, grad_depth, grad_context, *[None] * 6
+def _differentiate_gradients(ctx: Any, *outer: Tensor | None) -> tuple[Tensor | None, ...]:
+    saved = ctx.saved_tensors
+    grads = differentiate_gradients(
+        lambda *factors: splat_lists(*factors, *saved[3:], True),
+        lambda grad, a, b, *wanted: _backward(grad, a, b, *saved[3:], *wanted),
+        saved[:3],
+        outer,
+        ctx.needs_input_grad[:3],
+    )
+    return *grads, *[None] * 6
 
 
 _backward = define(
@@ -157,6 +149,6 @@ _backward = define(
     allocate=_allocate_gradients,
     native=_native_gradients,
     portable=_portable_gradients,
-    save=_save,
+    save=save_tensors,
     backward=_differentiate_gradients,
 )

@@ -5,12 +5,10 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._checks import FLOAT_TYPES, Check
+from .._checks import FLOAT_TYPES, ORIGINS, Check
 from .._runtime import fresh, to_dlpack
 from ..reference.roipoint_pool3d import _roipoint_pool3d, _roipoint_pool3d_backward
 from ._library import define
-
-_ORIGINS = {"bottom": 0, "center": 1}
 
 _check = Check("roipoint_pool3d")
 
@@ -40,7 +38,7 @@ def roipoint_pool3d(
         features. `counts`, (B, M) int64: the number of distinct points kept, 0 for an empty box.
     """
     _check.tensors(points=points, features=features, boxes=boxes)
-    _check.choice("origin", origin, _ORIGINS)
+    _check.choice("origin", origin, ORIGINS)
     slots = _check.size("num_samples", num_samples)
     pooled, counts, _ = _forward(points, features, boxes, slots, origin)
     return pooled, counts
@@ -52,15 +50,10 @@ def _allocate(
     _check.dtype("features", features, FLOAT_TYPES)
     _check.geometry("points", points, features)
     _check.geometry("boxes", boxes, features)
+    _check.cloud_and("boxes", points, boxes, 7)
     cloud, rows, rois = points.shape, features.shape, boxes.shape
-    if len(cloud) != 3 or cloud[2] != 3:
-        _check.bad_shape("points", points, "(B, N, 3)")
     if len(rows) != 3 or rows[0] != cloud[0] or rows[1] != cloud[1]:
         _check.bad_shape("features", features, "(B, N, C)", B=cloud[0], N=cloud[1])
-    if len(rois) != 3 or rois[2] != 7:
-        _check.bad_shape("boxes", boxes, "(B, M, 7)")
-    if rois[0] != cloud[0]:
-        _check.bad_shape("boxes", boxes, "(B, M, 7)", B=cloud[0])
     counts = features.new_empty(rois[0], rois[1], dtype=torch.int64)
     pooled = features.new_empty(rois[0], rois[1], slots, 3 + rows[2])
     return pooled, counts, counts.new_empty(rois[0], rois[1], slots)
@@ -71,7 +64,7 @@ def _native(
 ) -> tuple[Tensor, ...]:
     outputs = _allocate(points, features, boxes, slots, origin)
     _core.roipoint_pool3d(
-        *map(to_dlpack, (points, features, boxes)), _ORIGINS[origin], *map(fresh, outputs)
+        *map(to_dlpack, (points, features, boxes)), ORIGINS[origin], *map(fresh, outputs)
     )
     return outputs
 

@@ -4,17 +4,37 @@ The functions take the arguments of their namesakes in `voxops`, and assume that
 """
 
 from .adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
+from .ball_query import ball_query
+from .box_iou import box_iou3d, box_iou_bev
+from .furthest_point_sample import furthest_point_sample
 from .grid_sample3d import grid_sample3d
+from .group_points import group_points, interpolate_points
+from .knn import knn
 from .lift_splat import lift_splat, splat_plan
+from .nms_bev import nms_bev
+from .points_in_boxes import points_in_boxes, points_in_boxes_mask
 from .roipoint_pool3d import roipoint_pool3d
 from .voxel_pool import voxel_pool
+from .voxelize import voxel_coords, voxelize
 
 __all__ = [
     "adaptive_max_pool3d",
     "adaptive_max_pool3d_backward",
+    "ball_query",
+    "box_iou3d",
+    "box_iou_bev",
+    "furthest_point_sample",
     "grid_sample3d",
+    "group_points",
+    "interpolate_points",
+    "knn",
     "lift_splat",
+    "nms_bev",
+    "points_in_boxes",
+    "points_in_boxes_mask",
     "roipoint_pool3d",
     "splat_plan",
+    "voxel_coords",
     "voxel_pool",
+    "voxelize",
 ]

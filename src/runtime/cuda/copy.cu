@@ -79,15 +79,14 @@ View channels_last(void* data, DType dtype, const Dims& shape) {
   return view;
 }
 
-Rows::Rows(const ConstView& view, int column_axis, const Context& context)
-    : table_(view, column_axis),
-      packed_(is_packed(view, column_axis)),
+Rows::Rows(const ConstTable& table, const Context& context)
+    : table_(table),
       copy_(context, table_.columns() > 1 && table_.column_stride() != 1 ? table_.bytes() : 0) {
   if (copy_.data() == nullptr) return;
-  const View turned(copy_.data(), view.dtype, {table_.batches(), table_.rows(), table_.columns()});
+  const View turned(copy_.data(), table.dtype(),
+                    {table_.batches(), table_.rows(), table_.columns()});
   copy_table(table_, {turned, 2}, context);
   table_ = {turned, 2};
-  packed_ = is_packed(turned, 2);
 }
 
 }  // namespace voxops::cuda

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 
 #include "runtime/cuda/platform.h"
@@ -44,15 +43,7 @@ __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from) {
   return *reinterpret_cast<const Pack<T, kCount>*>(from);
 }
 
-// Whether each row of `view` along `axis` is whole, aligned packs.
-inline bool is_packed(const ConstView& view, int axis) {
-  const int64_t count = kPackBytes / size_of(view.dtype);
-  for (int other = 0; other < view.shape.rank(); ++other) {
-    if (other != axis && view.shape[other] > 1 && view.strides[other] % count != 0) return false;
-  }
-  return view.strides[axis] == 1 && view.shape[axis] % count == 0 &&
-         std::bit_cast<uintptr_t>(view.data) % kPackBytes == 0;
-}
+inline bool is_packed(const ConstTable& table) { return table.is_packed(kPackBytes); }
 
 // A row of a table whose type is known only at run time. Every thread takes the same branch.
 template <class Void>
@@ -74,6 +65,17 @@ class Row {
       if (table_.dtype() == DType::kBFloat16) return widen(*at<BFloat16>(column));
     }
     return *at<R>(column);
+  }
+
+  __device__ double read_as_double(int64_t column) const {
+    return table_.dtype() == DType::kFloat64 ? read<double>(column) : read<float>(column);
+  }
+
+  template <class R, int kCount>
+  __device__ std::array<R, kCount> read_first() const {
+    std::array<R, kCount> values;
+    for (int column = 0; column < kCount; ++column) values[column] = read<R>(column);
+    return values;
   }
 
   __device__ int64_t read_index(int64_t column) const {

@@ -15,10 +15,10 @@ inline constexpr int kBlock = 128;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
 // The kernel takes its tasks, a block's worth of work each, with `for_each_task`.
-template <class Kernel, class... Arguments>
+template <int kThreads = kBlock, class Kernel, class... Arguments>
 void launch(const Context& context, Kernel* kernel, int64_t tasks, const Arguments&... arguments) {
   if (tasks == 0) return;
-  start_kernel(context, kernel, static_cast<int>(std::min(tasks, kMaxBlocks)), kBlock,
+  start_kernel(context, kernel, static_cast<int>(std::min(tasks, kMaxBlocks)), kThreads,
                arguments...);
 }
 

@@ -16,6 +16,7 @@
 namespace voxops::cuda {
 
 inline constexpr int64_t kMaxBlocks = 1 << 20;
+inline constexpr int kWidestBlock = 1024;
 
 // A job that can be sorted in parts takes this many entries at a time, which bounds its scratch.
 inline constexpr int64_t kSortedAtOnce = 1 << 24;
@@ -47,6 +48,12 @@ inline void clear_bytes(const Context& context, void* data, int64_t bytes) {
 template <class Key>
 void sort_pairs(const Context& context, const Key* keys, const Key* values, int64_t count, int bits,
                 Key* sorted_keys, Key* sorted_values);
+
+// For a place that another thread may be writing too. One of the values stays.
+template <class T>
+__device__ void store_relaxed(T* address, T value) {
+  *address = value;
+}
 
 template <class Half>
 __device__ float half_to_float(Half value) {

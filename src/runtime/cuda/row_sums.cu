@@ -57,7 +57,7 @@ __global__ void add_runs(const __grid_constant__ Job<Key> job) {
 
 template <class T, class Key>
 void add_as(const Job<Key>& job, const Context& context) {
-  launch(context, job.addends.packed ? add_runs<T, kPacked<T>, Key> : add_runs<T, 1, Key>,
+  launch(context, is_packed(job.addends.rows) ? add_runs<T, kPacked<T>, Key> : add_runs<T, 1, Key>,
          blocks_for(job.sorted.count), job);
 }
 
@@ -66,8 +66,8 @@ void add_as(const Job<Key>& job, const Context& context) {
 void RowSums::add(const Addends& addends, const Table& sums) const {
   if (sums.elements() == 0) return;
   const DType dtype = addends.rows.dtype();
-  const Groups groups(addends.packed ? sums.columns() * size_of(dtype) / kPackBytes
-                                     : sums.columns());
+  const Groups groups(is_packed(addends.rows) ? sums.columns() * size_of(dtype) / kPackBytes
+                                              : sums.columns());
   sorted_.visit([&]<class Key>(const Sorted<Key>& sorted) {
     const Job<Key> job{sorted, addends, sums, groups};
     with_float_type(dtype, [&]<class T>(T) { add_as<T>(job, context_); });

@@ -21,6 +21,7 @@
 #define __device__
 #define __forceinline__ inline
 #define __grid_constant__
+#define __launch_bounds__(threads)
 #define __shared__ static
 
 inline void __syncthreads() { voxops::test::wait_for_block(); }
@@ -57,6 +58,7 @@ namespace voxops::cuda {
 // Small, so that a block takes several tasks, and a job several parts.
 inline constexpr int64_t kMaxBlocks = 2;
 inline constexpr int64_t kSortedAtOnce = 1 << 11;
+inline constexpr int kWidestBlock = 128;  // the harness has one size
 
 inline bool fits_32_bits(int64_t value) {
   return !test::HostDevice::wide_offsets && value < std::numeric_limits<int32_t>::max() / 2;
@@ -77,12 +79,17 @@ void sort_pairs(const Context& /*context*/, const Key* keys, const Key* values, 
                 int bits, Key* sorted_keys, Key* sorted_values) {
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  const uint64_t mask = (uint64_t{1} << bits) - 1;
+  const uint64_t mask = ~uint64_t{0} >> (64 - bits);
   std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys[i] & mask, i); });
   for (int64_t i = 0; i < count; ++i) {
     sorted_keys[i] = keys[order[i]];
     sorted_values[i] = values[order[i]];
   }
+}
+
+template <class T>
+void store_relaxed(T* address, T value) {
+  std::atomic_ref(*address).store(value, std::memory_order_relaxed);
 }
 
 template <class Half>

@@ -1,0 +1,28 @@
+// How much turned boxes overlap.
+//
+//   a       (Na, 7), or seen from above also (Na, 5): x, y, dx, dy, yaw; any float type
+//   b       (Nb, 7) or (Nb, 5); the same type, or one is float32 and the other a half type
+//   result  (Na, Nb), or (N) to compare only a[i] with b[i]; the wider of the two types
+//
+// The arithmetic is in double. A box that is not finite, or has a size of zero or less, overlaps
+// nothing. The result is contiguous; the inputs may have any strides.
+#pragma once
+
+#include <cstdint>
+
+#include "voxops/box.h"
+#include "voxops/context.h"
+#include "voxops/view.h"
+
+namespace voxops {
+
+// What is made of the area or volume that two boxes share.
+enum class OverlapMeasure : uint8_t { kOverUnion, kOverFirst, kShared };
+
+void box_iou_bev(const ConstView& a, const ConstView& b, OverlapMeasure measure, const View& result,
+                 const Context& context = {});
+
+void box_iou3d(const ConstView& a, const ConstView& b, BoxOrigin origin, const View& result,
+               const Context& context = {});
+
+}  // namespace voxops

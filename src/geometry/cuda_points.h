@@ -1,0 +1,29 @@
+// Points that one load each can read.
+#pragma once
+
+#include <array>
+
+#include "runtime/cuda/copy.h"
+#include "runtime/cuda/elements.h"
+#include "runtime/scratch.h"
+
+namespace voxops::cuda {
+
+// x, y, z and a spare.
+template <class R>
+using PackedPoint = Pack<R, 4>;
+
+template <class R>
+__device__ __forceinline__ std::array<R, 3> position_of(const PackedPoint<R> point) {
+  return {point.values[0], point.values[1], point.values[2]};
+}
+
+template <class R>
+Scratch<PackedPoint<R>> pack_points(const ConstTable& points, const Context& context) {
+  Scratch<PackedPoint<R>> packed(context, points.batches() * points.rows());
+  copy_table(points, {{packed.data(), kDType<R>, {points.batches(), points.rows(), 4}}, 2},
+             context);
+  return packed;
+}
+
+}  // namespace voxops::cuda

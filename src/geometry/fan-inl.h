@@ -1,0 +1,90 @@
+// A leaf's 16 points, or a node's 16 children, in however many vectors that takes.
+#if defined(VOXOPS_GEOMETRY_FAN_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_GEOMETRY_FAN_INL_H
+#undef VOXOPS_GEOMETRY_FAN_INL_H
+#else
+#define VOXOPS_GEOMETRY_FAN_INL_H
+#endif
+
+#include <array>
+#include <cstdint>
+
+#include "geometry/point_tree.h"
+#include "geometry/regions-inl.h"
+#include "runtime/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+
+template <class T>
+using FanTag = hn::CappedTag<T, kFan>;
+
+// A bit for each of the 16, from `test(d, first lane)`, which returns a mask.
+template <class T, class Test>
+HWY_INLINE uint32_t fan_bits(const Test& test) {
+  const FanTag<T> d;
+  uint32_t bits = 0;
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kFan; i += kLanes<FanTag<T>>)
+    bits |= hn::BitsFromMask(d, test(d, i)) << i;
+  return bits;
+}
+
+template <class T>
+HWY_INLINE uint32_t bits_below(const T* values, T limit) {
+  return fan_bits<T>([&](auto d, int64_t i)
+                         HWY_ATTR { return hn::Lt(hn::LoadU(d, values + i), hn::Set(d, limit)); });
+}
+
+template <class T>
+HWY_INLINE uint32_t bits_up_to(const T* values, T limit) {
+  return fan_bits<T>([&](auto d, int64_t i)
+                         HWY_ATTR { return hn::Le(hn::LoadU(d, values + i), hn::Set(d, limit)); });
+}
+
+// Of values that are not NaN.
+template <class T>
+HWY_INLINE T least_of_fan(const T* values) {
+  const FanTag<T> d;
+  auto least = hn::LoadU(d, values);
+  for (int64_t i = kLanes<FanTag<T>>; i < kFan; i += kLanes<FanTag<T>>) {
+    least = hn::Min(least, hn::LoadU(d, values + i));
+  }
+  return hn::ReduceMin(d, least);
+}
+
+template <class D, class R>
+HWY_INLINE Triple<D> load_points(D d, const PointTree<R>& tree, int64_t place) {
+  return {hn::Load(d, tree.coordinates(0) + place), hn::Load(d, tree.coordinates(1) + place),
+          hn::Load(d, tree.coordinates(2) + place)};
+}
+
+template <class D, class R>
+HWY_INLINE Bounds<D> load_bounds(D d, const TreeNode<R>& node, int64_t child) {
+  Bounds<D> bounds;
+  for (int axis = 0; axis < 3; ++axis) {
+    bounds.lowest[axis] = hn::Load(d, &node.lowest[axis][child]);
+    bounds.highest[axis] = hn::Load(d, &node.highest[axis][child]);
+  }
+  return bounds;
+}
+
+// A leaf's points that are inside a region.
+template <class R, class Region>
+HWY_INLINE uint32_t bits_inside(const PointTree<R>& tree, int64_t leaf, const Region& region) {
+  return fan_bits<R>([&](auto d, int64_t i) HWY_ATTR {
+    return inside(d, region, load_points(d, tree, leaf * kFan + i));
+  });
+}
+
+// A node's children that may have such points.
+template <class R, class Region>
+HWY_INLINE uint32_t bits_touching(const TreeNode<R>& node, const Region& region) {
+  return fan_bits<R>([&](auto d, int64_t i)
+                         HWY_ATTR { return may_touch(d, region, load_bounds(d, node, i)); });
+}
+
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

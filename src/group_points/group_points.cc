@@ -1,0 +1,106 @@
+#include "voxops/group_points.h"
+
+#include <algorithm>
+
+#include "group_points/kernels.h"
+#include "lift_splat/cpu.h"
+#include "lift_splat/cuda.h"
+#include "runtime/backend.h"
+#include "runtime/check.h"
+#include "runtime/scratch.h"
+
+namespace voxops {
+namespace {
+
+// Returns the output's shape.
+Dims check_gather(const Check& check, std::string_view name, const ConstView& features,
+                  const ConstView& indices, bool blended, const Context& context) {
+  check.floating(name, features);
+  check.integer("indices", indices);
+  check.shape(name, features, "(B, C, N)", {kAny, kAny, kAny});
+  const int64_t batches = features.shape[0];
+  check.shape("indices", indices, blended ? "(B, M, k)" : "(B, M)",
+              blended ? Dims{batches, kAny, kAny} : Dims{batches, kAny});
+  if (!context.cuda) check.indices("indices", ConstTable(indices), {0, features.shape[2]}, context);
+  return {batches, features.shape[1], indices.shape[1]};
+}
+
+Dims check_blend(const Check& check, const ConstView& features, const ConstView& indices,
+                 const ConstView& weights, const Context& context) {
+  check.countable("features", features.shape, features.shape[2]);
+  check.countable("indices", indices.shape, per_batch(indices.shape));
+  check.dtype("weights", weights, features.dtype);
+  check.shape("weights", weights, indices.shape);
+  return check_gather(check, "features", features, indices, true, context);
+}
+
+void gather(const grouping::Gather& job, const Context& context) {
+  if (job.output.elements() == 0) return;
+  VOXOPS_RETURN_IF_CUDA(context, grouping::gather_on_cuda(job, context));
+  grouping::gather_on_cpu(job, context);
+}
+
+}  // namespace
+
+void group_points(const ConstView& features, const ConstView& indices, const View& output,
+                  const Context& context) {
+  const Check check("group_points");
+  check.output("output", output, features.dtype,
+               check_gather(check, "features", features, indices, false, context));
+  gather({{features, 1}, ConstTable(indices), std::nullopt, 1, {output, 1}}, context);
+}
+
+void group_points_backward(const ConstView& grad_output, const ConstView& indices,
+                           const View& grad_features, const Context& context) {
+  const Check check("group_points_backward");
+  check.shape("grad_output", grad_output,
+              check_gather(check, "grad_features", grad_features, indices, false, context));
+  check.output("grad_features", grad_features, grad_output.dtype, grad_features.shape);
+  if (grad_features.empty()) return;
+  VOXOPS_RETURN_IF_CUDA(context, grouping::scatter_on_cuda({grad_output, 1}, ConstTable(indices),
+                                                           {grad_features, 1}, context));
+  grouping::scatter_on_cpu({grad_output, 1}, ConstTable(indices), {grad_features, 1}, context);
+}
+
+void interpolate_points(const ConstView& features, const ConstView& indices,
+                        const ConstView& weights, const View& output, const Context& context) {
+  const Check check("interpolate_points");
+  check.output("output", output, features.dtype,
+               check_blend(check, features, indices, weights, context));
+  gather({{features, 1}, ConstTable(indices), ConstTable(weights), indices.shape[2], {output, 1}},
+         context);
+}
+
+// This is the backward of `lift_splat`, where the points are pixels and the outputs cells.
+void interpolate_points_backward(const ConstView& grad_output, const ConstView& features,
+                                 const ConstView& indices, const ConstView& weights,
+                                 const std::optional<View>& grad_features,
+                                 const std::optional<View>& grad_weights, const Context& context) {
+  const Check check("interpolate_points_backward");
+  check.shape("grad_output", grad_output, check_blend(check, features, indices, weights, context));
+  check.dtype("grad_output", grad_output, features.dtype);
+  if (grad_features) check.output("grad_features", *grad_features, features.dtype, features.shape);
+  if (grad_weights)
+    check.contiguous_output("grad_weights", *grad_weights, features.dtype, weights.shape);
+  if (!grad_features && !grad_weights) return;
+
+  const int64_t batches = features.shape[0], points = features.shape[2],
+                terms = per_batch(indices.shape);
+  const Scratch<int32_t> ends(context, batches * points), entries(context, 2 * batches * terms);
+  const PointLists by_point{{ends.data(), DType::kInt32, {batches, points}},
+                            {entries.data(), DType::kInt32, {batches, terms, 2}}};
+  const splat::Pairs pairs{ConstTable(indices), std::nullopt,
+                           std::max<int64_t>(indices.shape[2], 1)};
+  const splat::Gradients job{splat::ConstLists({by_point.ends, by_point.entries}),
+                             {grad_output, 1},
+                             ConstTable(weights),
+                             {features, 1},
+                             table_of(grad_weights, 0),
+                             table_of(grad_features, 1)};
+  VOXOPS_RETURN_IF_CUDA(context, splat::list_on_cuda(pairs, splat::Lists(by_point), context),
+                        splat::gradients_on_cuda(job, context));
+  splat::list_on_cpu(pairs, splat::Lists(by_point), context);
+  splat::gradients_on_cpu(job, context);
+}
+
+}  // namespace voxops

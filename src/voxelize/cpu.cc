@@ -1,0 +1,187 @@
+// Threads find each point's cell. One pass in order then numbers the cells, through a hash table
+// whose size follows the voxels that can be kept.
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "runtime/isa.h"
+#include "runtime/parallel.h"
+#include "runtime/rows.h"
+#include "runtime/scratch.h"
+#include "voxelize/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "voxelize/cpu.cc"
+#include <hwy/foreach_target.h>
+
+#include "voxelize/voxel-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::HWY_NAMESPACE {
+namespace {
+
+using voxelizing::Lists;
+using voxelizing::Scan;
+
+constexpr int64_t kChunk = 512;
+
+using Voxels = std::array<std::array<int32_t, kChunk>, 3>;
+
+template <class R>
+void find_voxels(const Scan& scan, Range rows, Voxels& voxels) {
+  using D = hn::ScalableTag<R>;
+  const D d;
+  std::array<std::array<R, kChunk>, 3> xyz;
+  scan.points.read(0, rows, {0, 3}, {&xyz, kDType<R>, 1, kChunk});
+  for (auto& values : xyz) std::fill(values.begin() + rows.size(), values.end(), 0);
+  for (int64_t i = 0; i < rows.size(); i += kLanes<D>) {
+    const auto voxel = voxel_of<R>(
+        d, scan, {hn::LoadU(d, &xyz[0][i]), hn::LoadU(d, &xyz[1][i]), hn::LoadU(d, &xyz[2][i])});
+    for (int axis = 0; axis < 3; ++axis) hn::StoreU(voxel[axis], Int32s<D>(), &voxels[axis][i]);
+  }
+}
+
+// Calls `visit(point, x, y, z)`, on any thread.
+template <class Visit>
+void for_each_voxel(const Scan& scan, const Context& context, const Visit& visit) {
+  const Pieces chunks{scan.points.rows(), kChunk};
+  Team(context, 6 * chunks.total).for_each(chunks.count(), [&](int64_t chunk, int /*member*/) {
+    const Range rows = chunks[chunk];
+    Voxels voxels;
+    with_real_type(scan.points.dtype(), [&]<class R>(R) { find_voxels<R>(scan, rows, voxels); });
+    const Visit own = visit;  // so that what it holds stays in registers
+    for (int64_t i = 0; i < rows.size(); ++i)
+      own(rows.begin + i, voxels[0][i], voxels[1][i], voxels[2][i]);
+  });
+}
+
+void write_coords(const Scan& scan, int64_t* coords, const Context& context) {
+  for_each_voxel(scan, context, [coords](int64_t point, int64_t x, int64_t y, int64_t z) {
+    std::ranges::copy(std::array{x, y, z}, coords + 3 * point);
+  });
+}
+
+// The voxels so far, by cell.
+class VoxelNumbers {
+ public:
+  VoxelNumbers(int64_t most, const Context& context)
+      : bits_(std::bit_width(static_cast<uint64_t>(most + most / 2 + 1))),
+        entries_(context, int64_t{1} << bits_) {
+    std::fill_n(entries_.data(), int64_t{1} << bits_, Entry{kUnused, 0});
+  }
+
+  static constexpr int64_t kUnused = -1;
+  struct Entry {
+    int64_t cell;
+    int64_t voxel;
+  };
+
+  void prefetch(int64_t cell) const { __builtin_prefetch(&entries_[home(cell)]); }
+
+  // The cell's own entry, or the unused one that it would take.
+  Entry& find(int64_t cell) const {
+    int64_t place = home(cell);
+    while (entries_[place].cell != cell && entries_[place].cell != kUnused)
+      place = (place + 1) & ((int64_t{1} << bits_) - 1);
+    return entries_[place];
+  }
+
+ private:
+  int64_t home(int64_t cell) const {
+    return static_cast<int64_t>(static_cast<uint64_t>(cell) * 0x9E3779B97F4A7C15 >> (64 - bits_));
+  }
+
+  int bits_;
+  Scratch<Entry> entries_;
+};
+
+// Turns each point's cell, in `slots`, into its slot. Leaves each voxel's cell first in its coords.
+int64_t number_voxels(const Lists lists, int64_t points, const VoxelNumbers& numbers) {
+  constexpr int64_t kAhead = 16;
+  int64_t total = 0;
+  for (int64_t point = 0; point < points; ++point) {
+    numbers.prefetch(lists.slots[std::min(point + kAhead, points - 1)]);
+    const int64_t cell = std::exchange(lists.slots[point], -1);
+    if (cell < 0) continue;
+    auto& entry = numbers.find(cell);
+    if (entry.cell == VoxelNumbers::kUnused) {
+      if (total == lists.max_voxels) continue;
+      lists.coords[3 * total] = cell;
+      lists.counts[total] = 0;
+      entry = {cell, total++};
+    }
+    const int64_t count = lists.counts[entry.voxel];
+    lists.slots[point] = count < lists.max_points ? entry.voxel * lists.max_points + count : -1;
+    lists.counts[entry.voxel] = std::min(count + 1, lists.max_points);
+  }
+  return total;
+}
+
+void assign(const Scan& scan, const Lists& lists, const Context& context) {
+  for_each_voxel(scan, context,
+                 [scan, cells = lists.slots](int64_t point, int64_t x, int64_t y, int64_t z) {
+                   cells[point] = scan.cell_at(x, y, z);
+                 });
+  const int64_t points = scan.points.rows();
+  *lists.total = number_voxels(
+      lists, points, VoxelNumbers(std::min({points, lists.max_voxels, scan.cells()}), context));
+  Team(context, 8 * *lists.total).for_each(*lists.total, [&](int64_t voxel, int /*member*/) {
+    scan.write_coords(lists.coords[3 * voxel], lists.coords + 3 * voxel);
+  });
+}
+
+template <class T>
+void fill_as(const ConstTable& points, const ConstTable& slots, const Table& to,
+             const Context& context) {
+  const Rows rows(points, context);
+  const Pieces chunks{points.rows(), kChunk};
+  Team(context, 2 * points.elements()).for_each(chunks.count(), [&](int64_t chunk, int /*member*/) {
+    const Range own = chunks[chunk];
+    std::array<int64_t, kChunk> slot;
+    read_indices(slots, 0, own, slot.data());
+    // Listed without a branch, so that the misses of the copies overlap.
+    std::array<int64_t, kChunk> kept;
+    int64_t count = 0;
+    for (int64_t i = 0; i < own.size(); ++i) {
+      kept[count] = i;
+      count += static_cast<uint64_t>(slot[i]) < static_cast<uint64_t>(to.rows()) ? 1 : 0;
+    }
+    const int64_t columns = to.columns(), stride = rows.stride();
+    const T* from = rows.first<T>(0) + own.begin * stride;
+    auto* voxels = static_cast<T*>(to.data());
+    for (const int64_t i : std::span(kept).first(count))
+      copy_row(from + i * stride, columns, voxels + slot[i] * columns);
+  });
+}
+
+void fill(const ConstTable& points, const ConstTable& slots, const Table& rows,
+          const Context& context) {
+  fill_zeros(rows, context);
+  with_float_type(points.dtype(),
+                  [&]<class T>(T) { fill_as<Raw<T>>(points, slots, rows, context); });
+}
+
+}  // namespace
+}  // namespace voxops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops {
+
+void voxelizing::coords_on_cpu(const Scan& scan, int64_t* coords, const Context& context) {
+  VOXOPS_DISPATCH(write_coords)(scan, coords, context);
+}
+
+void voxelizing::assign_on_cpu(const Scan& scan, const Lists& lists, const Context& context) {
+  VOXOPS_DISPATCH(assign)(scan, lists, context);
+}
+
+void voxelizing::fill_on_cpu(const ConstTable& points, const ConstTable& slots, const Table& rows,
+                             const Context& context) {
+  VOXOPS_DISPATCH(fill)(points, slots, rows, context);
+}
+
+}  // namespace voxops
+#endif
