@@ -48,7 +48,7 @@ target_compile_definitions(voxops_internal INTERFACE
 target_compile_options(voxops_internal INTERFACE -ffp-contract=off -Wall -Wextra)
 
 list(TRANSFORM VOXOPS_OPERATORS REPLACE ".+" "src/\\0/*.cc" OUTPUT_VARIABLE operator_globs)
-file(GLOB core_sources CONFIGURE_DEPENDS src/geometry/*.cc src/geometry/*.cc src/runtime/*.cc ${operator_globs})
+file(GLOB core_sources CONFIGURE_DEPENDS src/geometry/*.cc src/runtime/*.cc ${operator_globs})
 list(FILTER core_sources EXCLUDE REGEX "/bind\\.cc$")
 
 add_library(voxops STATIC ${core_sources})

@@ -121,6 +121,37 @@ def _operators(bench: _Bench) -> Iterator[tuple[str, Iterator[Case]]]:
         inputs = bench.batched(points, features, boxes)
         ours, peer = (partial(m.roipoint_pool3d, num_samples=slots) for m in (voxops, reference))
         yield f"roipoint_pool3d {name}", _both_ways(ours, peer, "reference", inputs, inputs[:2])
+    for name, make in (
+        ("group_points", workloads.grouping),
+        ("interpolate_points", workloads.interpolation),
+    ):
+        inputs = bench.batched(*make(scene))
+        ours, peer = (getattr(module, name) for module in (voxops, reference))
+        yield name, _both_ways(ours, peer, "reference", inputs, inputs[:1])
+
+
+def _searches(bench: _Bench) -> Iterator[tuple[str, Case]]:
+    """The operators whose results are indices or overlaps. Those with no batch get one scan."""
+    scene = sensors.load(None)
+    points, centers = bench.batched(*workloads.sampled_cloud(scene))
+    calls = [
+        ("furthest_point_sample", (points, centers.shape[1])),
+        ("knn", (centers, points, 3)),
+        ("ball_query", (points, centers, 0.5, 32)),
+        *(
+            (name, bench.batched(*workloads.boxes(name, scene)))
+            for name in ("points_in_boxes", "points_in_boxes_mask")
+        ),
+        *((name, workloads.boxes(name, scene)) for name in ("box_iou_bev", "nms_bev")),
+        ("voxelize", workloads.voxelize("pillars", scene)),
+    ]
+    for name, arguments in calls:
+        placed = [a.to(bench.device) if isinstance(a, Tensor) else a for a in arguments]
+        ours, peer = (partial(getattr(module, name), *placed) for module in (voxops, reference))
+        yield (
+            name,
+            Case(ours, peer, "reference", size_of(a for a in placed if isinstance(a, Tensor))),
+        )
 
 
 def main() -> int:
@@ -136,6 +167,8 @@ def main() -> int:
         bench.report(f"{name} backward", backward)
         if name.startswith("grid_sample3d"):
             bench.report(f"{name} backward, deterministic", backward, deterministic=True)
+    for name, case in _searches(bench):
+        bench.report(name, case)
     return int(bench.failed)
 
 

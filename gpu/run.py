@@ -19,6 +19,8 @@ PACKAGE = BUILD / "site" / "voxops"
 # Seconds for each part. Together they stay under ten minutes.
 LIMITS = {"build": 200, "behaviour": 70, "benchmark": 60, "sanitizer": 160, "operators": 100}
 
+ORACLES = "hypothesis", "scipy", "shapely"  # what the operators' own tests import
+
 Command = list[object]
 
 
@@ -112,8 +114,8 @@ def main() -> int:
     summary, logs, failed = ["A rehearsal on the CPU"] if arguments.rehearse else [], [], False
     for part in parts:
         start = time.monotonic()
-        if part == "operators" and importlib.util.find_spec("hypothesis") is None:
-            verdict, log = "not run: needs Hypothesis", ""
+        if part == "operators" and not all(map(importlib.util.find_spec, ORACLES)):
+            verdict, log = f"not run: needs {', '.join(ORACLES)}", ""
         else:
             passed, log = run_part(part, commands_of(part, device, arguments.highway), device)
             verdict, failed = "passed" if passed else "FAILED", failed or not passed

@@ -21,6 +21,8 @@ SAMPLINGS = list(
     )
 )
 
+VOXELS = (0.5, 0.5, 2), (0, 0, 0, 6, 5, 4)
+
 needs_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
 each_way = pytest.mark.parametrize("repeatable", [False, True])
 
@@ -57,7 +59,24 @@ def train(volume, grid, coords, points, features, boxes, sampling=SAMPLINGS[0]):
     depth = points[..., 0].to(features.dtype).view(frustum.shape[:-1])
     context = features[:, :20].view(2, 2, 2, 5, -1).movedim(-1, 2)
     plan = voxops.splat_plan(frustum, (6, 5, 4), keep_z=True)
+    samples = voxops.furthest_point_sample(points, 60)
+    centers = voxops.group_points(points.detach().mT, samples).mT
+    balls, counts = voxops.ball_query(points, centers, 1.5, 40)
+    distances, nearest = voxops.knn(points.detach(), centers, 3)
+    weights = distances.round().to(features.dtype).requires_grad_()
+    found = (
+        voxops.points_in_boxes(points, boxes),
+        voxops.points_in_boxes_mask(points, boxes),
+        voxops.voxel_coords(points, *VOXELS),
+        voxops.box_iou_bev(*boxes),
+        voxops.box_iou3d(*boxes, aligned=True),
+    )
     jobs = [
+        ((voxops.group_points(features.mT, balls), samples, balls, counts, *found), [features]),
+        (
+            (voxops.interpolate_points(features.mT, nearest, weights), distances),
+            [features, weights],
+        ),
         ((voxops.lift_splat(depth, context, plan), *plan), [depth, context]),
         ((voxops.grid_sample3d(volume, grid, *sampling),), [volume, grid]),
         (voxops.adaptive_max_pool3d(volume, (4, 5, 7), True), [volume]),
@@ -130,6 +149,17 @@ def test_deterministic_runs_repeat_their_bits(dtype):
         first = train(*inputs)
         for _ in range(3):
             torch.testing.assert_close(train(*inputs), first, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("points", [280, 70_000], ids=["small", "large"])
+def test_results_that_the_data_sizes(points):
+    def detect(scan, boxes):
+        scores, labels = scan[: len(boxes), 3].round(), scan[: len(boxes), 2].int() % 2
+        kept = voxops.nms_bev(boxes, scores, 0.3, labels=labels)
+        return kept, *voxops.voxelize(scan, *VOXELS, 5, 90)
+
+    scan = torch.cat(scene(points=points)[3:5], 2)[0]
+    assert_like_cpu((scan, torch.rand(min(points, 3000), 7) * 5), False, detect)
 
 
 def test_accelerate_and_the_drivingsdk_calls():

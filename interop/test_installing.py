@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-TEST_TOOLS = ["hypothesis", "onnx", "onnxruntime", "onnxscript", "pytest"]
+TEST_TOOLS = [
+    "fpsample",
+    "hypothesis",
+    "onnx",
+    "onnxruntime",
+    "onnxscript",
+    "pytest",
+    "scipy",
+    "shapely",
+]
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "repository"])

@@ -6,6 +6,7 @@ from torch import nn
 import voxops
 
 GRID_SIZE = (6, 5, 4)
+VOXELS = (2.0, 2.0, 3.0), (0.0, 0.0, 0.0, 6.0, 6.0, 6.0)
 
 
 def scene(batches=2, points=50, channels=5, boxes=3):
@@ -30,7 +31,29 @@ def every_operator(coords, features, grid, points, boxes, ops=voxops):
     frustum = torch.stack([coords, coords + 1, coords - 1], 1)[:, None, :, None]
     depth, context = (rows.mT[:, None, :, None] for rows in (points, features))
     lifted = ops.lift_splat(depth, context, ops.splat_plan(frustum, GRID_SIZE))
-    return bev, spread, pooled, counts, lifted
+    return bev, spread, pooled, counts, lifted, *point_network(points, features, boxes, ops)
+
+
+def point_network(points, features, boxes, ops):
+    centers = ops.group_points(points.mT, ops.furthest_point_sample(points, 8)).mT
+    groups = ops.group_points(features.mT, ops.ball_query(points, centers, 2.0, 4)[0])
+    distances, nearest = ops.knn(centers.detach(), points.detach(), 3)
+    weights = (points - distances).softmax(2).to(features.dtype)
+    return (
+        ops.interpolate_points(groups.mean(3), nearest, weights),
+        ops.points_in_boxes(points, boxes),
+        ops.points_in_boxes_mask(points, boxes, origin="center"),
+        ops.voxel_coords(points, *VOXELS),
+    )
+
+
+def on_one_scan(coords, features, grid, points, boxes, ops=voxops):
+    """The operators that have no batch. The data sizes some of their results."""
+    scan, boxes = torch.cat([points, features, grid[:, 0, 0, :1].expand_as(points)], 2)[0], boxes[0]
+    voxels, cells, counts = ops.voxelize(scan, *VOXELS, 3, 20)
+    kept = ops.nms_bev(boxes, boxes[:, 0], 0.1, labels=boxes[:, 1].int() % 2)
+    overlaps = ops.box_iou_bev(boxes[kept], boxes), ops.box_iou3d(boxes, boxes + 1, aligned=True)
+    return voxels.sum(1) / counts[:, None], cells, kept, *overlaps
 
 
 def loss_of(results):

@@ -11,7 +11,7 @@ import support as s
 import toy_device
 import voxops
 from benchmarks import sensors, workloads
-from model import every_operator, results_and_gradients, scene
+from model import every_operator, on_one_scan, results_and_gradients, scene
 from voxops.compat import mx_driving
 
 pytestmark = pytest.mark.filterwarnings("error:voxops")  # so nothing falls back unnoticed
@@ -36,6 +36,10 @@ def assert_like_cpu(function, *tensors, **tolerances):
 
 def trained(*inputs):
     return results_and_gradients(every_operator, inputs)
+
+
+def test_results_that_the_data_sizes():
+    assert_like_cpu(lambda *inputs: results_and_gradients(on_one_scan, inputs), *scene(boxes=20))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)

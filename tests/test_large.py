@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import voxops
+from model import on_one_scan, point_network, scene
 from support import assert_same_bits, with_gradients
 
 HALF = torch.bfloat16
@@ -59,6 +60,15 @@ def test_points_with_far_offsets(axis):
         voxops.voxel_pool(spread_out(points.int(), axis), far[1], (3, 3, 3)),
         voxops.voxel_pool(points.int(), features, (3, 3, 3)),
     )
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_searches_with_far_offsets(axis):
+    coords, features, grid, points, boxes = scene(boxes=9)
+    near = [t.to(HALF) for t in (points, features, boxes)]
+    far = [spread_out(t, axis) for t in near]
+    assert_all_same(point_network(*far, voxops), point_network(*near, voxops))
+    assert_all_same(*(on_one_scan(coords, f, grid.to(HALF), p, b) for p, f, b in (far, near)))
 
 
 @pytest.mark.parametrize("axis", range(5))

@@ -8,7 +8,7 @@ from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import voxops
-from model import Model, every_operator, loss_of, results_and_gradients, scene
+from model import Model, every_operator, loss_of, on_one_scan, results_and_gradients, scene
 from voxops import reference
 
 specified = partial(every_operator, ops=reference)
@@ -21,6 +21,16 @@ def test_compile_makes_one_graph_for_every_size():
         with torch.compiler.set_stance(stance):
             actual = results_and_gradients(compiled, inputs)
         torch.testing.assert_close(actual, results_and_gradients(specified, inputs))
+
+
+def test_compile_takes_sizes_from_the_data():
+    compiled = torch.compile(on_one_scan, fullgraph=True, dynamic=True, backend="aot_eager")
+    for stance, sizes in (("default", (2, 90, 5, 9)), ("fail_on_recompile", (6, 23, 11, 30))):
+        inputs = scene(*sizes)
+        with torch.compiler.set_stance(stance):
+            actual = results_and_gradients(compiled, inputs)
+        expected = results_and_gradients(partial(on_one_scan, ops=reference), inputs)
+        torch.testing.assert_close(actual, expected)
 
 
 def test_compile_keeps_writes_to_out():
@@ -116,7 +126,8 @@ def test_a_training_step_under_autocast():
         results = model(*scene())
     loss_of(results).backward()
     wide = torch.float32
-    assert [r.dtype for r in results] == [wide, wide, torch.bfloat16, torch.int64, wide]
+    floats = [r.dtype for r in results if r.is_floating_point()]
+    assert floats == [wide, wide, torch.bfloat16, wide, torch.bfloat16]
     assert all(p.grad.isfinite().all() and p.grad.any() for p in model.parameters())
 
 

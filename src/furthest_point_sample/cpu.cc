@@ -142,13 +142,12 @@ void sample_points(const Sampling& job, const Context& context) {
   const Team team(context, batches * (32 * points + 256 * job.count));
   const int64_t members = std::min<int64_t>(team.size(), batches);
   const Scratch<std::byte> trees(context, members, PointTree<R>::bytes(points));
-  const Scratch<std::byte> room(
-      context, members,
-      std::max(PointTree<R>::bytes_to_sort(points), Sampler<R>::bytes(TreeShape(points))));
+  const Scratch<std::byte> room(context, members,
+                                std::max(PointTree<R>::bytes_to_sort(points, job.count),
+                                         Sampler<R>::bytes(TreeShape(points))));
   team.for_each(batches, [&](int64_t batch, int member) {
-    const PointTree<R> tree(trees.row(member), points);
-    tree.build(job.source, batch, {0, points},
-               job.count >= kSearchesToSort ? room.row(member) : nullptr);
+    PointTree<R> tree(trees.row(member), points);
+    tree.build(job.source, batch, {0, points}, job.count, room.row(member));
     Sampler<R> sampler(tree, room.row(member));
     int64_t* samples = job.samples + batch * job.count;
     samples[0] = 0;

@@ -36,8 +36,9 @@ class FirstHits {
     size_t count = 0;
     for (size_t piece = 0; piece < forest_.pieces().size() && count < hits.size(); ++piece) {
       const auto wanted = static_cast<int64_t>(hits.size() - count);
-      const int64_t size = collect(forest_.tree(batch, piece), region, wanted, found);
-      write_least({found, found + size}, forest_.pieces()[piece].begin,
+      const PointTree<R>& tree = forest_.tree(batch, piece);
+      const int64_t size = collect(tree, region, wanted, found);
+      write_least({found, found + size}, !tree.sorted(), forest_.pieces()[piece].begin,
                   hits.subspan(count, std::min(wanted, size)));
       count += std::min(wanted, size);
     }
@@ -63,7 +64,7 @@ class FirstHits {
                              int32_t* found) const {
     int64_t count = 0;
     int32_t limit = kNoPoint;  // no later point is needed
-    const int64_t enough = forest_.sorted() ? capacity_ : wanted;
+    const int64_t enough = tree.sorted() ? capacity_ : wanted;
     tree.search(
         [&](int level, int64_t index) HWY_ATTR {
           const TreeNode<R>& node = tree.node(level, index);
@@ -74,7 +75,7 @@ class FirstHits {
           count += append(numbers, bits_inside(tree, leaf, region) & bits_below(numbers, limit),
                           found + count);
           if (count < enough) return true;
-          if (!forest_.sorted()) return false;
+          if (!tree.sorted()) return false;
           std::nth_element(found, found + wanted, found + count);
           limit = found[count = wanted];
           return true;
@@ -94,14 +95,15 @@ class FirstHits {
   }
 
   // Fills `hits` with the least of `found`, ascending, plus `offset`.
-  void write_least(std::span<int32_t> found, int64_t offset, std::span<int64_t> hits) const {
+  static void write_least(std::span<int32_t> found, bool ascending, int64_t offset,
+                          std::span<int64_t> hits) {
     const int64_t count = std::ssize(hits);
     const int32_t* ordered = found.data();
     std::array<int32_t, kSortedByRank + kFan> ranked;
-    if (forest_.sorted() && std::ssize(found) <= kSortedByRank) {
+    if (!ascending && std::ssize(found) <= kSortedByRank) {
       sort_by_rank(found, ranked.data());
       ordered = ranked.data();
-    } else if (forest_.sorted()) {
+    } else if (!ascending) {
       std::ranges::nth_element(found, found.begin() + count);
       std::sort(found.begin(), found.begin() + count);
     }

@@ -29,18 +29,16 @@ class Forest {
       }
     }
     const int64_t count = std::ssize(pieces_), tasks = std::ssize(trees_);
-    sorted_ = searches >= kSearchesToSort;
-    const Team team(context, points.elements() * (sorted_ ? 8 : 1));
-    const Scratch<std::byte> room(context, sorted_ ? std::min<int64_t>(team.size(), tasks) : 0,
-                                  PointTree<R>::bytes_to_sort(largest));
+
+    const Team team(context, points.elements() * (searches < kSearchesToSort ? 1 : 8));
+    const Scratch<std::byte> room(context, std::min<int64_t>(team.size(), tasks),
+                                  PointTree<R>::bytes_to_sort(largest, searches));
     team.for_each(tasks, [&](int64_t order, int member) {
       const int64_t task = tasks - 1 - order;  // later pieces are the larger
-      trees_[task].build(points, task / count, pieces_[task % count],
-                         sorted_ ? room.row(member) : nullptr);
+      trees_[task].build(points, task / count, pieces_[task % count], searches, room.row(member));
     });
   }
 
-  bool sorted() const { return sorted_; }
   const std::vector<Range>& pieces() const { return pieces_; }
   const PointTree<R>& tree(int64_t batch, size_t piece) const {
     return trees_[batch * pieces_.size() + piece];
@@ -56,7 +54,6 @@ class Forest {
   std::vector<Range> pieces_;
   Scratch<std::byte> storage_;
   std::vector<PointTree<R>> trees_;
-  bool sorted_ = false;
 };
 
 }  // namespace voxops

@@ -21,6 +21,9 @@ inline constexpr int64_t kFan = 1 << kFanBits;
 // Above the number of every point.
 inline constexpr int32_t kNoPoint = std::numeric_limits<int32_t>::max();
 
+// Sorting a point costs about as much as testing it against this many regions.
+inline constexpr int64_t kSearchesToSort = 48;
+
 // A child with no points, or only NaN, has lower bounds of inf and upper ones of -inf.
 template <class R>
 struct TreeNode {
@@ -65,8 +68,8 @@ class PointTree : public TreeShape {
     const TreeShape shape(points);
     return shape.places() * (3 * sizeof(R) + sizeof(int32_t)) + shape.nodes() * sizeof(TreeNode<R>);
   }
-  static int64_t bytes_to_sort(int64_t points) {
-    return round_up(points, kFan) * 2 * sizeof(uint64_t);
+  static int64_t bytes_to_sort(int64_t points, int64_t searches) {
+    return searches < kSearchesToSort ? 0 : round_up(points, kFan) * 2 * sizeof(uint64_t);
   }
 
   // Of fewer than kNoPoint points.
@@ -77,13 +80,13 @@ class PointTree : public TreeShape {
         numbers_(reinterpret_cast<int32_t*>(xyz_ + 3 * places())),
         nodes_(reinterpret_cast<TreeNode<R>*>(numbers_ + places())) {}
 
-  // Numbers the table's `rows` from zero. With `room_to_sort`, neighbours in space come together;
-  // without, the points keep their order. A point stands for a cube, if `reach` gives half its
-  // side.
-  void build(const ConstTable& table, int64_t batch, Range rows, std::byte* room_to_sort,
-             const R* reach = nullptr) const;
+  // Numbers the table's `rows` from zero, and brings neighbours in space together if that pays over
+  // so many `searches`. A point stands for a cube, if `reach` gives half its side.
+  void build(const ConstTable& table, int64_t batch, Range rows, int64_t searches,
+             std::byte* room_to_sort, const R* reach = nullptr);
 
   int64_t points() const { return points_; }
+  bool sorted() const { return sorted_; }  // otherwise the points keep their order
 
   // By place. The last leaf is padded with NaN and kNoPoint.
   R* coordinates(int axis) const { return xyz_ + axis * places(); }
@@ -119,9 +122,7 @@ class PointTree : public TreeShape {
   R* xyz_;
   int32_t* numbers_;
   TreeNode<R>* nodes_;
+  bool sorted_ = false;
 };
-
-// Sorting a point costs about as much as testing it against this many regions.
-inline constexpr int64_t kSearchesToSort = 48;
 
 }  // namespace voxops

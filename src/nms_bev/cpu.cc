@@ -62,7 +62,7 @@ class Field {
   }
 
  private:
-  Prisms plant(const Job& job, const int64_t* order, const Context& context) const {
+  Prisms plant(const Job& job, const int64_t* order, const Context& context) {
     const Prisms ranked(
         job.boxes, std::nullopt, [order](int64_t rank) { return order[rank]; }, context);
     const Scratch<double> centres(context, 3 * count_);
@@ -71,9 +71,9 @@ class Field {
       std::ranges::copy(std::array{prism[kX], prism[kY], 0.0}, &centres[3 * rank]);
       reach_[rank] = reach_of(prism);
     }
-    const Scratch<std::byte> room(context, PointTree<double>::bytes_to_sort(count_));
+    const Scratch<std::byte> room(context, PointTree<double>::bytes_to_sort(count_, count_));
     tree_.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count_, 3})), 0, {0, count_},
-                room.data(), reach_.data());
+                count_, room.data(), reach_.data());
     Prisms placed(count_, context);
     for (int64_t place = 0; place < count_; ++place)
       placed.set(place, ranked[tree_.numbers()[place]]);

@@ -38,17 +38,16 @@ void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
   const Team team(context, batches * points * std::min<int64_t>(4 + count, 32));
   const auto pieces =
       Pieces::at_most(std::max(ceil_div(team.size(), batches), ceil_div(points, longest)), points);
-  const bool sorted = count >= kSearchesToSort;
+
   const int64_t members = std::min<int64_t>(team.size(), batches * pieces.count());
   const Scratch<std::byte> trees(context, members, PointTree<R>::bytes(pieces.step));
-  const Scratch<std::byte> room(context, sorted ? members : 0,
-                                PointTree<R>::bytes_to_sort(pieces.step));
+  const Scratch<std::byte> room(context, members, PointTree<R>::bytes_to_sort(pieces.step, count));
   const Scratch<uint16_t> words(context, members, LivePoints::words(TreeShape(pieces.step)));
   team.for_each(batches * pieces.count(), [&](int64_t task, int member) {
     const int64_t batch = task / pieces.count();
     const Range rows = pieces[task % pieces.count()];
-    const PointTree<R> tree(trees.row(member), rows.size());
-    tree.build(scene.points, batch, rows, sorted ? room.row(member) : nullptr);
+    PointTree<R> tree(trees.row(member), rows.size());
+    tree.build(scene.points, batch, rows, count, room.row(member));
     LivePoints live(tree, words.row(member));
     for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf)
       live.set(leaf, bits_below(tree.numbers() + leaf * kFan, kNoPoint));
