@@ -45,6 +45,18 @@ def test_equals_scipy_in_deep_trees():
     s.assert_independent_of_threads(partial(ball_query, points, centers, 0.2, 32))
 
 
+@s.each_isa
+@pytest.mark.parametrize("radius", [0.1, 40])
+def test_a_cloud_that_is_in_order_already(radius):
+    turn = torch.linspace(0, 60, 40_000)
+    points = torch.stack([turn * turn.cos(), turn * turn.sin(), turn / 9], 1)[None]
+    inputs = points, points[:, ::401], radius, 20
+    clouds.assert_all_same(
+        ball_query(*inputs, min_radius=radius / 2),
+        reference.ball_query(*inputs, min_radius=radius / 2),
+    )
+
+
 def test_identical_points_give_the_first():
     same = torch.ones(1, 50_000, 3)
     assert (ball_query(same, same, 1, 4)[0] == torch.arange(4)).all()

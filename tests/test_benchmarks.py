@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks import report
+from benchmarks import jobs
 from benchmarks.case import Case
-from benchmarks.measure import Bandwidth, Timing, measure
+from benchmarks.measure import measure
+from benchmarks.suite import Table
 
 
 def bench(*arguments):
@@ -24,9 +25,8 @@ def bench(*arguments):
 def test_a_filter_picks_its_case():
     result = bench("voxel_pool", "backward")
     assert result.returncode == 0, result.stderr
-    (row,) = (line for line in result.stdout.splitlines() if "bevdepth" in line)
-    assert row.startswith("voxel_pool backward")
-    assert row.endswith("index_select")
+    (row,) = (line for line in result.stdout.splitlines() if "index_select" in line)
+    assert row.startswith("voxel_pool backward bevdepth")
 
 
 def test_a_wrong_result_is_not_timed():
@@ -34,15 +34,17 @@ def test_a_wrong_result_is_not_timed():
         measure(Case(lambda: torch.ones(3), lambda: torch.full((3,), 1.001), "peer", 0))
 
 
-def test_the_table_replaces_only_itself(tmp_path, monkeypatch):
+def test_a_table_replaces_only_itself(tmp_path):
     page = tmp_path / "performance.md"
-    page.write_text("before\n<!-- table -->\nold\n<!-- end of table -->\nafter\n")
-    monkeypatch.setattr(report, "_DOCS", page)
-    timing = Timing("ATen", ours=0.002, peer=0.01, floor=0.001, bandwidth=Bandwidth(2e10, 1e10))
-    report.write_table(["A setting."], [report.Row("pool backward even", timing, timing)])
-    text = page.read_text()
-    assert text.startswith("before\n<!-- table -->\n- A setting.\n")
-    assert text.endswith(
-        "| pool backward | even | ATen | 2.0 | 10.0 | **5.0** | 2.0 | 5.0 | 2.0 |\n"
-        "<!-- end of table -->\nafter\n"
-    )
+    other = "<!-- b -->\nkept\n<!-- end of b -->\n"
+    page.write_text(f"before\n<!-- a -->\nold\n<!-- end of a -->\n{other}")
+    Table(["Case", "Ratio"], [["even", "5.0"]], ["A note."]).write("a", page)
+    table = "| Case | Ratio |\n| --- | --- |\n| even | 5.0 |\n\n- A note.\n"
+    assert page.read_text() == f"before\n<!-- a -->\n{table}<!-- end of a -->\n{other}"
+
+
+@pytest.mark.parametrize("make", jobs.JOBS)
+def test_both_sides_of_a_job_do_the_same(make):
+    job = make(jobs.Variant(channels=3, batch=2, places=600, channels_last=True))
+    for ours, stock in (job.forward(), job.backward()):
+        torch.testing.assert_close(ours(), stock(), rtol=1e-4, atol=1e-4)

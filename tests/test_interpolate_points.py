@@ -69,6 +69,13 @@ def test_empty_axes(empty):
     torch.testing.assert_close(results, [torch.zeros(shape) for shape in shapes])
 
 
+def test_half_weights_beside_float32_features():
+    features, indices = torch.randn(2, 5, 9), torch.randint(9, (2, 7, 3))
+    weights = torch.rand(2, 7, 3).bfloat16()
+    expected = reference.interpolate_points(features, indices, weights.float())
+    torch.testing.assert_close(interpolate_points(features, indices, weights), expected)
+
+
 def test_bad_arguments():
     features, indices = torch.ones(1, 2, 4), torch.tensor([[[0, 4]]])
     with pytest.raises(IndexError, match=r"^interpolate_points: indices must .*4\), got 4"):

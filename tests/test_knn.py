@@ -23,7 +23,7 @@ def test_a_small_example():
 @given(st.data(), s.seeds, s.floats, clouds.kinds, clouds.sizes, clouds.search_counts)
 def test_equals_brute_force(data, seed, dtype, kind, count, asked):
     torch.manual_seed(seed)
-    points, k = clouds.cloud(kind, 2, count), data.draw(st.sampled_from([1, 3, 16, 50]))
+    points, k = clouds.cloud(kind, 2, count), data.draw(st.sampled_from([1, 3, 16, 17, 50]))
     inputs = points.to(dtype), clouds.near(points, asked).to(dtype)
     distances, indices = knn(*(s.restrided(data, t) for t in inputs), k)
     expected = reference.knn(*inputs, k)

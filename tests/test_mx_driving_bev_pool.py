@@ -68,6 +68,18 @@ def test_v2_and_v3(count):
     )
 
 
+def test_gradients_survive_vmap_and_export():
+    depth, feat, ranks = scene()
+
+    class Pool(torch.nn.Module):
+        def forward(self, depth, feat):
+            return mx.bev_pool_v3(depth, feat, *ranks, SHAPE)
+
+    exported = torch.export.export(Pool(), (depth, feat)).module()
+    for ours in (exported, lambda *inputs: torch.vmap(Pool())(*(t[None] for t in inputs))[0]):
+        assert_trains_alike(ours, partial(products, ranks), [depth, feat])
+
+
 def test_v2_takes_each_interval_to_the_cell_of_its_first_rank():
     *factors, ranks = scene(9)
     starts, lengths = torch.tensor([[6, 1, 9], [2, 3, 0]])

@@ -46,6 +46,11 @@ def test_the_two_point_tests_disagree_on_origin_and_faces(dtype):
     assert boxes.tolist() == [[[0, 0, 0, 2, 4, 2, 0]]]
 
 
+def test_a_closed_box_with_no_width_holds_the_points_on_it():
+    boxes, points = torch.tensor([[[0.0, 0, 0, 2, 0, 2, 0]]]), torch.eye(3)[None] / 2
+    assert mx.points_in_box(boxes, points).tolist() == [[0, -1, 0]]
+
+
 def test_five_column_overlap_takes_corners_and_turns_the_other_way():
     bar = torch.tensor([[-4, -0.5, 4, 0.5, math.pi / 4]])
     squares = torch.tensor([[1.75, 1.75, 2.25, 2.25, 0], [1.75, -2.25, 2.25, -1.75, 0]])

@@ -47,6 +47,20 @@ def test_moves_between_devices():
     assert all(type(part) is torch.Tensor and part.is_meta for part in plan)
 
 
+def test_is_saved_alone_and_as_an_exported_programs_input(tmp_path):
+    plan = splat_plan(coords_around((2, 3, 1), 1, 1, 2, 3, 4), (2, 3, 1))
+    torch.save(plan, tmp_path / "plan.pt")
+    inputs = torch.rand(1, 1, 2, 3, 4), torch.rand(1, 1, 5, 3, 4), torch.load(tmp_path / "plan.pt")
+
+    class Splat(torch.nn.Module):
+        def forward(self, *inputs):
+            return voxops.lift_splat(*inputs)
+
+    torch.export.save(torch.export.export(Splat(), inputs), tmp_path / "splat.pt2")
+    loaded = torch.export.load(tmp_path / "splat.pt2").module()
+    torch.testing.assert_close(loaded(*inputs), reference.lift_splat(*inputs[:2], plan))
+
+
 def test_opcheck():
     coords = coords_around((4, 3, 2), 2, 2, 3, 2, 5)
     torch.library.opcheck(torch.ops.voxops.splat_plan, (coords, (4, 3, 2), True))

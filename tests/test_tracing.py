@@ -87,6 +87,17 @@ def test_vmap_equals_a_loop(axes):
     )
 
 
+def test_vmap_of_operators_without_a_batch_axis():
+    points, boxes = scene()[3:]
+    for iou in (voxops.box_iou_bev, voxops.box_iou3d):
+        each = torch.stack([iou(own, boxes[0]) for own in boxes])
+        assert torch.equal(torch.vmap(iou, (1, None))(boxes.transpose(0, 1), boxes[0]), each)
+    with pytest.raises(NotImplementedError, match=r"^nms_bev: vmap needs results of one size"):
+        torch.vmap(lambda own: voxops.nms_bev(own, own[:, 0], 0.5))(boxes)
+    with pytest.raises(NotImplementedError, match=r"^voxelize: vmap needs results of one size"):
+        torch.vmap(lambda own: voxops.voxelize(own, (1, 1, 1), (0, 0, 0, 4, 4, 4), 2, 9))(points)
+
+
 def test_per_sample_gradients():
     scenes = [scene() for _ in range(3)]
     gradients = torch.func.grad(lambda *inputs: loss_of(every_operator(*inputs)), (1, 2, 3))

@@ -18,33 +18,35 @@ from ..sensors import Sensors
 _GridSize = tuple[int, int, int]
 
 
-def _cells(coords: Tensor, size: _GridSize) -> Tensor:
-    """Each point's pillar; those outside the grid share one more."""
-    coords = coords.view(-1, 3)
+def pillars_of(coords: Tensor, size: _GridSize) -> Tensor:
+    """Each point's pillar, counted through the batch; those outside the grid share one more."""
+    batches, (width, height, _) = len(coords), size
+    coords = coords.view(batches, -1, 3)
     inside = ((coords >= 0) & (coords < torch.tensor(size))).all(-1)
-    return torch.where(inside, coords[:, 1].long() * size[0] + coords[:, 0], size[0] * size[1])
+    rows = torch.arange(batches)[:, None] * height + coords[..., 1]
+    return torch.where(inside, rows * width + coords[..., 0], batches * height * width).flatten()
 
 
 def _as_grid(sums: Tensor, size: _GridSize) -> Tensor:
-    return sums[: size[0] * size[1]].view(1, size[1], size[0], -1).movedim(-1, 1)
+    return sums.view(-1, size[1], size[0], sums.shape[1]).movedim(-1, 1)
 
 
-def _scatter_add(cells: Tensor, rows: Tensor, size: _GridSize) -> Tensor:
-    sums = rows.new_zeros(size[0] * size[1] + 1, rows.shape[1])
-    return _as_grid(sums.scatter_add_(0, cells[:, None].expand_as(rows), rows), size)
+def scatter_add(cells: Tensor, rows: Tensor, batches: int, size: _GridSize) -> Tensor:
+    sums = rows.new_zeros(batches * size[0] * size[1] + 1, rows.shape[1])
+    return _as_grid(sums.scatter_add_(0, cells[:, None].expand_as(rows), rows)[:-1], size)
 
 
-def _multiplied_out(cells: Tensor, depth: Tensor, context: Tensor, size: _GridSize) -> Tensor:
-    return _scatter_add(cells, workloads.product(depth, context).flatten(0, -2), size)
+def multiplied_out(cells: Tensor, depth: Tensor, context: Tensor, size: _GridSize) -> Tensor:
+    return scatter_add(cells, workloads.product(depth, context).flatten(0, -2), len(depth), size)
 
 
 def voxel_pool(sensors: Sensors) -> Case:
     coords, features, size = workloads.voxel_pool(sensors)
-    cells = _cells(coords, size)
+    cells = pillars_of(coords, size)
     kept = int((cells != size[0] * size[1]).sum()) * features[0, 0].nbytes
     return Case(
         partial(voxops.voxel_pool, coords, features, size),
-        partial(_scatter_add, cells, features[0], size),
+        partial(scatter_add, cells, features[0], 1, size),
         "scatter_add",
         coords.nbytes + kept,
     )
@@ -53,7 +55,7 @@ def voxel_pool(sensors: Sensors) -> Case:
 def voxel_pool_backward(sensors: Sensors) -> Case:
     coords, features, size = workloads.voxel_pool(sensors)
     grad, ours = gradients(voxops.voxel_pool(coords, features.requires_grad_(), size), features)
-    cells, rows = _cells(coords, size), F.pad(grad.movedim(1, -1).flatten(0, 2), (0, 0, 0, 1))
+    cells, rows = pillars_of(coords, size), F.pad(grad.movedim(1, -1).flatten(0, 2), (0, 0, 0, 1))
     return Case(
         ours, lambda: rows.index_select(0, cells)[None], "index_select", size_of([coords, grad])
     )
@@ -70,7 +72,7 @@ def lift_splat(sensors: Sensors) -> Case:
     plan = voxops.splat_plan(coords, size)
     return Case(
         partial(voxops.lift_splat, depth, context, plan),
-        partial(_multiplied_out, _cells(coords, size), depth, context, size),
+        partial(multiplied_out, pillars_of(coords, size), depth, context, size),
         "multiply, scatter_add",
         size_of([depth, context]) + int(plan.cell_ends.max()) * plan.cell_entries.itemsize,
     )
@@ -95,7 +97,7 @@ def lift_splat_by_ranks(sensors: Sensors) -> Case:
 
 def lift_splat_training(sensors: Sensors) -> Case:
     depth, context, coords, size = workloads.lift_splat(sensors)
-    leaves, cells = (depth.requires_grad_(), context.requires_grad_()), _cells(coords, size)
+    leaves, cells = (depth.requires_grad_(), context.requires_grad_()), pillars_of(coords, size)
 
     def fused() -> Tensor:
         return voxops.lift_splat(*leaves, voxops.splat_plan(coords, size))
@@ -108,7 +110,7 @@ def lift_splat_training(sensors: Sensors) -> Case:
 
     return Case(
         partial(step, fused),
-        partial(step, partial(_multiplied_out, cells, *leaves, size)),
+        partial(step, partial(multiplied_out, cells, *leaves, size)),
         "multiply, scatter_add",
         size_of([*leaves, coords, grad]),
     )

@@ -56,19 +56,19 @@ def ball_query(sensors: Sensors) -> Case:
     return Case(ours, lists, "cKDTree", size_of([points, centers]), exact)
 
 
-def _gather(features: Tensor, indices: Tensor) -> Tensor:
+def gather(features: Tensor, indices: Tensor) -> Tensor:
     flat = indices.flatten(1)[:, None].expand(-1, features.shape[1], -1)
     return features.gather(2, flat).unflatten(2, indices.shape[1:])
 
 
-def _blend(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
-    return (_gather(features, indices) * weights[:, None]).sum(3)
+def blend(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    return (gather(features, indices) * weights[:, None]).sum(3)
 
 
 def gathering(blended: bool, backward: bool, sensors: Sensors) -> Case:
     inputs = (workloads.interpolation if blended else workloads.grouping)(sensors)
     ours: Callable[..., Tensor] = voxops.interpolate_points if blended else voxops.group_points
-    peer: Callable[..., Tensor] = _blend if blended else _gather
+    peer: Callable[..., Tensor] = blend if blended else gather
     if not backward:
         return Case(partial(ours, *inputs), partial(peer, *inputs), "gather", size_of(inputs))
     leaves = [t.requires_grad_() for t in inputs if t.is_floating_point()]

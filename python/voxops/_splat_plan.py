@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree
 
 
 class SplatPlan(NamedTuple):
@@ -21,3 +22,5 @@ class SplatPlan(NamedTuple):
 
 
 SplatPlan.__module__ = "voxops"  # the name that pickles keep
+torch.serialization.add_safe_globals([SplatPlan])
+_pytree._register_namedtuple(SplatPlan, serialized_type_name="voxops.SplatPlan")  # for export

@@ -19,12 +19,14 @@ template <class R>
 void query_balls(const balls::Query& query, const Context& context) {
   const int64_t centers = query.centers.rows(), tasks = query.centers.batches() * centers;
   const Team team(context, tasks * (256 + query.slots));
-  const FirstHits<R> search(query.points, centers, query.slots, team, context);
+  const auto ball = [&](int64_t batch, int64_t i) {
+    return Ball<R>(query.centers.row<R, 3>(batch, i), query.radii);
+  };
+  const FirstHits<R> search(query.points, centers, ball, query.slots, team, context);
   team.for_each(tasks, [&](int64_t task, int member) {
-    const Ball<R> ball(query.centers.row<R, 3>(task / centers, task % centers), query.radii);
+    const int64_t batch = task / centers;
     const std::span hits(query.indices + task * query.slots, query.slots);
-    const int64_t count =
-        has_nan(ball.centre) ? 0 : search.find(task / centers, ball, hits, member);
+    const int64_t count = search.find(batch, ball(batch, task % centers), hits, member);
     std::ranges::fill(hits.subspan(count), count == 0 ? 0 : int64_t{hits[0]});
     query.counts[task] = count;
   });

@@ -30,8 +30,9 @@ void compare_pairs(const Prisms& a, const Prisms& b, OverlapMeasure measure, T* 
         std::array<double, kPairsAtOnce> values;
         hn::StoreU(Overlap<Doubles>(a.from(first), b.from(first)).measure(measure), Doubles(),
                    values.data());
-        for (int64_t i = first; i < end; ++i)
+        for (int64_t i = first; i < end; ++i) {
           store_one(static_cast<Real<T>>(values[i - first]), result + i);
+        }
       });
 }
 

@@ -30,8 +30,9 @@ HWY_INLINE Candidate<R> best_of(const R* distances, int64_t count, const Numbers
   const FanTag<R> d;
   const Int32s<FanTag<R>> ints;
   auto most = hn::Load(d, distances);
-  for (int64_t i = kLanes<FanTag<R>>; i < count; i += kLanes<FanTag<R>>)
+  for (int64_t i = kLanes<FanTag<R>>; i < count; i += kLanes<FanTag<R>>) {
     most = hn::Max(most, hn::Load(d, distances + i));
+  }
   most = hn::MaxOfLanes(d, most);
   auto first = hn::Set(ints, kNoPoint);
   for (int64_t i = 0; i < count; i += kLanes<FanTag<R>>) {
@@ -142,17 +143,18 @@ void sample_points(const Sampling& job, const Context& context) {
   const Team team(context, batches * (32 * points + 256 * job.count));
   const int64_t members = std::min<int64_t>(team.size(), batches);
   const Scratch<std::byte> trees(context, members, PointTree<R>::bytes(points));
+  const int64_t sort_bytes = PointTree<R>::bytes_to_sort(points, job.count);
   const Scratch<std::byte> room(context, members,
-                                std::max(PointTree<R>::bytes_to_sort(points, job.count),
-                                         Sampler<R>::bytes(TreeShape(points))));
+                                std::max(sort_bytes, Sampler<R>::bytes(TreeShape(points))));
   team.for_each(batches, [&](int64_t batch, int member) {
     PointTree<R> tree(trees.row(member), points);
-    tree.build(job.source, batch, {0, points}, job.count, room.row(member));
+    tree.build(job.source, batch, {0, points}, sort_bytes > 0 ? room.row(member) : nullptr);
     Sampler<R> sampler(tree, room.row(member));
     int64_t* samples = job.samples + batch * job.count;
     samples[0] = 0;
-    for (int64_t i = 1; i < job.count; ++i)
+    for (int64_t i = 1; i < job.count; ++i) {
       samples[i] = sampler.take(job.source.row<R, 3>(batch, samples[i - 1]));
+    }
   });
 }
 
@@ -173,8 +175,9 @@ void sample_matrix(const Sampling& job, const Context& context) {
     for (int64_t step = 1; step < job.count; ++step) {
       job.source.read(batch, {samples[step - 1], samples[step - 1] + 1}, {0, points},
                       row_major(row, points));
-      for (int64_t i = 0; i < places; i += kLanes<FanTag<R>>)
+      for (int64_t i = 0; i < places; i += kLanes<FanTag<R>>) {
         lower(d, hn::Load(d, row + i), nearest + i);
+      }
       samples[step] = best_of(nearest, places, [](auto ints, int64_t i) HWY_ATTR {
                         return hn::Iota(ints, i);
                       }).number;

@@ -11,8 +11,9 @@ furthest::Sampling checked(const Check& check, std::string_view name, const Cons
                            const View& samples) {
   check.countable(name, source.shape, source.shape[1]);
   check.contiguous_output("samples", samples, DType::kInt64, {source.shape[0], kAny});
-  if (source.empty() && !samples.empty())
+  if (source.empty() && !samples.empty()) {
     check.bad_value(name, "hold a point to sample", to_string(source.shape));
+  }
   return {{source, 2}, static_cast<int64_t*>(samples.data), samples.shape[1]};
 }
 

@@ -25,8 +25,9 @@ HWY_INLINE uint32_t fan_bits(const Test& test) {
   const FanTag<T> d;
   uint32_t bits = 0;
   HWY_UNROLL(8)
-  for (int64_t i = 0; i < kFan; i += kLanes<FanTag<T>>)
+  for (int64_t i = 0; i < kFan; i += kLanes<FanTag<T>>) {
     bits |= hn::BitsFromMask(d, test(d, i)) << i;
+  }
   return bits;
 }
 
@@ -40,6 +41,12 @@ template <class T>
 HWY_INLINE uint32_t bits_up_to(const T* values, T limit) {
   return fan_bits<T>([&](auto d, int64_t i)
                          HWY_ATTR { return hn::Le(hn::LoadU(d, values + i), hn::Set(d, limit)); });
+}
+
+template <class T>
+HWY_INLINE uint32_t bits_equal(const T* values, T wanted) {
+  return fan_bits<T>([&](auto d, int64_t i)
+                         HWY_ATTR { return hn::Eq(hn::LoadU(d, values + i), hn::Set(d, wanted)); });
 }
 
 // Of values that are not NaN.
@@ -69,6 +76,16 @@ HWY_INLINE Bounds<D> load_bounds(D d, const TreeNode<R>& node, int64_t child) {
   return bounds;
 }
 
+// A node's children that may have a point without NaN.
+template <class R>
+HWY_INLINE uint32_t bits_occupied(const TreeNode<R>& node) {
+  return fan_bits<R>([&](auto d, int64_t i) HWY_ATTR {
+    const auto [low, high] = load_bounds(d, node, i);
+    return hn::And(hn::Le(low[0], high[0]),
+                   hn::And(hn::Le(low[1], high[1]), hn::Le(low[2], high[2])));
+  });
+}
+
 // A leaf's points that are inside a region.
 template <class R, class Region>
 HWY_INLINE uint32_t bits_inside(const PointTree<R>& tree, int64_t leaf, const Region& region) {
@@ -82,6 +99,30 @@ template <class R, class Region>
 HWY_INLINE uint32_t bits_touching(const TreeNode<R>& node, const Region& region) {
   return fan_bits<R>([&](auto d, int64_t i)
                          HWY_ATTR { return may_touch(d, region, load_bounds(d, node, i)); });
+}
+
+// Builds a tree for `region(0)` to `region(searches - 1)`, and sorts it only if a sample of them
+// meets enough leaves to repay that. In a scan that is still in the sensor's order, they meet few.
+template <class R, class RegionOf>
+void build_for(PointTree<R>& tree, const ConstTable& table, int64_t batch, Range rows,
+               int64_t searches, const RegionOf& region, std::byte* room_to_sort) {
+  constexpr int64_t kProbes = 16;
+  tree.build(table, batch, rows, nullptr);
+  if (room_to_sort == nullptr) return;
+  // A sample says too little of very many searches.
+  const int64_t allowed =
+      searches < tree.leaves() ? kProbes * kSearchesToSort * tree.leaves() / searches : 0;
+  int64_t met = 0;
+  for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
+    const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));
+    tree.search(
+        [&](int level, int64_t index) HWY_ATTR {
+          const TreeNode<R>& node = tree.node(level, index);
+          return bits_touching(node, sample) & bits_below(node.first.data(), kNoPoint);
+        },
+        [&](int64_t /*leaf*/) { return ++met < allowed; });
+  }
+  if (met >= allowed) tree.sort(room_to_sort);
 }
 
 }  // namespace voxops::HWY_NAMESPACE

@@ -1,6 +1,6 @@
 // Finds the first points, by index, inside a region.
 //
-// Each piece of a cloud is three times as long as those before it, and has a tree of its own. A
+// Each piece of a cloud is up to three times as long as those before it, and has its own tree. A
 // search stops after the piece that fills it, so a crowded region costs no more than a sparse one.
 #if defined(VOXOPS_GEOMETRY_FIRST_HITS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_GEOMETRY_FIRST_HITS_INL_H
@@ -22,16 +22,23 @@ namespace voxops::HWY_NAMESPACE {
 template <class R>
 class FirstHits {
  public:
-  // For `searches` in each cloud, of up to `slots` hits, by the members of `team`.
-  FirstHits(const ConstTable& points, int64_t searches, int64_t slots, const Team& team,
-            const Context& context)
-      : forest_(points, growing_pieces(points.rows()), searches, context),
+  // For `searches` in each cloud, each in `region(batch, search)` and of up to `slots` hits, by the
+  // members of `team`.
+  template <class RegionOf>
+  FirstHits(const ConstTable& points, int64_t searches, const RegionOf& region, int64_t slots,
+            const Team& team, const Context& context)
+      : forest_(points, growing_pieces(points.rows()), searches, context,
+                [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
+                  const auto own = [&](int64_t search) { return region(batch, search); };
+                  build_for(tree, points, batch, rows, searches, own, room);
+                }),
         capacity_(2 * std::min(slots, points.rows()) + kSortedByRank),
         found_(context, team.size(), capacity_ + 2 * kFan) {}
 
   // Fills the start of `hits`, and returns how many it found.
   template <class Region>
   int64_t find(int64_t batch, const Region region, std::span<int64_t> hits, int member) const {
+    if (is_nowhere(region)) return 0;
     int32_t* found = found_.row(member);
     size_t count = 0;
     for (size_t piece = 0; piece < forest_.pieces().size() && count < hits.size(); ++piece) {
@@ -50,10 +57,11 @@ class FirstHits {
   static constexpr int64_t kSortedByRank = 192;
 
   static std::vector<Range> growing_pieces(int64_t points) {
+    const int64_t longest = std::clamp<int64_t>(points / 8, 1 << 14, 1 << 30);  // to share the work
     std::vector<Range> pieces;
     for (int64_t begin = 0; begin < points; begin = pieces.back().end) {
       pieces.push_back(
-          {begin, std::min(begin + std::clamp<int64_t>(3 * begin, 1024, 1 << 30), points)});
+          {begin, std::min(begin + std::clamp<int64_t>(3 * begin, 1024, longest), points)});
     }
     return pieces;
   }
@@ -117,12 +125,14 @@ class FirstHits {
     for (size_t i = 0; i < values.size(); i += kLanes<D>) {
       const auto own = hn::Load(d, &values[i]);
       auto rank = hn::Zero(d);
-      for (const int32_t other : values)
+      for (const int32_t other : values) {
         rank = rank - hn::BroadcastSignBit(hn::Set(d, other) - own);
+      }
       std::array<int32_t, kLanes<D>> ranks;
       hn::StoreU(rank, d, ranks.data());
-      for (int64_t lane = 0; lane < kLanes<D>; ++lane)
+      for (int64_t lane = 0; lane < kLanes<D>; ++lane) {
         sorted[ranks[lane]] = values.data()[i + lane];
+      }
     }
   }
 

@@ -16,8 +16,10 @@ template <class R>
 class Forest {
  public:
   // `pieces` are consecutive, and each cloud will be searched `searches` times.
+  // `build(tree, batch, piece, room_to_sort)` runs on any thread.
+  template <class Build>
   Forest(const ConstTable& points, std::vector<Range> pieces, int64_t searches,
-         const Context& context)
+         const Context& context, const Build& build)
       : pieces_(std::move(pieces)), storage_(context, points.batches(), bytes_of(pieces_)) {
     int64_t largest = 0;
     for (int64_t batch = 0; batch < points.batches(); ++batch) {
@@ -35,7 +37,7 @@ class Forest {
                                   PointTree<R>::bytes_to_sort(largest, searches));
     team.for_each(tasks, [&](int64_t order, int member) {
       const int64_t task = tasks - 1 - order;  // later pieces are the larger
-      trees_[task].build(points, task / count, pieces_[task % count], searches, room.row(member));
+      build(trees_[task], task / count, pieces_[task % count], room.row(member));
     });
   }
 

@@ -73,44 +73,10 @@ void fit_bounds(const PointTree<R>& tree, const R* reach) {
   }
 }
 
-// Whether searches would meet more leaves than a sort is worth, to judge by some of the tree's own
-// points. In a scan that is still in the sensor's order, they meet few.
 template <class R>
-bool is_worth_sorting(const PointTree<R>& tree, int64_t searches) {
-  constexpr int64_t kProbes = 16;
-  int64_t met = 0;
-  for (int64_t probe = 0; probe < kProbes; ++probe) {
-    const int64_t i = tree.points() * (2 * probe + 1) / (2 * kProbes);
-    const Ball<R> point({tree.coordinates(0)[i], tree.coordinates(1)[i], tree.coordinates(2)[i]},
-                        {0, 0});
-    tree.search(
-        [&](int level, int64_t index) HWY_ATTR {
-          const TreeNode<R>& node = tree.node(level, index);
-          return bits_touching(node, point) & bits_below(node.first.data(), kNoPoint);
-        },
-        [&](int64_t /*leaf*/) { return ++met > 0; });
-  }
-  return met / kProbes * searches >= kSearchesToSort * tree.leaves() / 2;
-}
-
-// Returns whether it sorted.
-template <class R>
-bool build_tree(const PointTree<R>& tree, const ConstTable& table, int64_t batch, Range rows,
-                int64_t searches, std::byte* room_to_sort, const R* reach) {
-  const int64_t count = rows.size(), padding = tree.places() - count;
-  table.read(batch, rows, {0, 3}, column_major(tree.coordinates(0), tree.places()));
-  for (int axis = 0; axis < 3; ++axis) {
-    std::fill_n(tree.coordinates(axis) + count, padding, std::numeric_limits<R>::quiet_NaN());
-  }
-  std::iota(tree.numbers(), tree.numbers() + count, 0);
-  std::fill_n(tree.numbers() + count, padding, kNoPoint);
-  if (searches < std::max(kSearchesToSort, tree.leaves())) {
-    fit_bounds(tree, reach);
-    if (searches < kSearchesToSort || !is_worth_sorting(tree, searches)) return false;
-  }
-  CurveSort<R>(tree, room_to_sort).sort({0, count});
+void arrange_tree(const PointTree<R>& tree, std::byte* room_to_sort, const R* reach) {
+  if (room_to_sort != nullptr) CurveSort<R>(tree, room_to_sort).sort({0, tree.points()});
   fit_bounds(tree, reach);
-  return true;
 }
 
 }  // namespace
@@ -121,10 +87,22 @@ HWY_AFTER_NAMESPACE();
 namespace voxops {
 
 template <class R>
-void PointTree<R>::build(const ConstTable& table, int64_t batch, Range rows, int64_t searches,
+void PointTree<R>::build(const ConstTable& table, int64_t batch, Range rows,
                          std::byte* room_to_sort, const R* reach) {
-  sorted_ =
-      VOXOPS_DISPATCH(build_tree<R>)(*this, table, batch, rows, searches, room_to_sort, reach);
+  const int64_t padding = places() - points_;
+  table.read(batch, rows, {0, 3}, column_major(xyz_, places()));
+  for (int axis = 0; axis < 3; ++axis) {
+    std::fill_n(coordinates(axis) + points_, padding, std::numeric_limits<R>::quiet_NaN());
+  }
+  std::iota(numbers_, numbers_ + points_, 0);
+  std::fill_n(numbers_ + points_, padding, kNoPoint);
+  arrange(room_to_sort, reach);
+}
+
+template <class R>
+void PointTree<R>::arrange(std::byte* room_to_sort, const R* reach) {
+  sorted_ = room_to_sort != nullptr;
+  VOXOPS_DISPATCH(arrange_tree<R>)(*this, room_to_sort, reach);
 }
 
 template class PointTree<float>;

@@ -63,7 +63,7 @@ class TreeShape {
 template <class R>
 class PointTree : public TreeShape {
  public:
-  // Both are whole cache lines.
+  // Both are whole cache lines. A few searches are not worth sorting for.
   static int64_t bytes(int64_t points) {
     const TreeShape shape(points);
     return shape.places() * (3 * sizeof(R) + sizeof(int32_t)) + shape.nodes() * sizeof(TreeNode<R>);
@@ -80,10 +80,13 @@ class PointTree : public TreeShape {
         numbers_(reinterpret_cast<int32_t*>(xyz_ + 3 * places())),
         nodes_(reinterpret_cast<TreeNode<R>*>(numbers_ + places())) {}
 
-  // Numbers the table's `rows` from zero, and brings neighbours in space together if that pays over
-  // so many `searches`. A point stands for a cube, if `reach` gives half its side.
-  void build(const ConstTable& table, int64_t batch, Range rows, int64_t searches,
-             std::byte* room_to_sort, const R* reach = nullptr);
+  // Numbers the table's `rows` from zero. With `room_to_sort`, brings neighbours in space together.
+  // A point stands for a cube, if `reach` gives half its side.
+  void build(const ConstTable& table, int64_t batch, Range rows, std::byte* room_to_sort,
+             const R* reach = nullptr);
+
+  // For a tree of points that was built without.
+  void sort(std::byte* room_to_sort) { arrange(room_to_sort, nullptr); }
 
   int64_t points() const { return points_; }
   bool sorted() const { return sorted_; }  // otherwise the points keep their order
@@ -118,6 +121,8 @@ class PointTree : public TreeShape {
   }
 
  private:
+  void arrange(std::byte* room_to_sort, const R* reach);
+
   int64_t points_;
   R* xyz_;
   int32_t* numbers_;

@@ -81,7 +81,17 @@ HWY_INLINE hn::Mask<D> inside(D d, const Ball<R>& ball, const Triple<D>& point) 
 
 template <class D, class R>
 HWY_INLINE hn::Mask<D> may_touch(D d, const Ball<R>& ball, const Bounds<D>& bounds) {
-  return hn::Le(squared_gap(d, ball.centre, bounds), hn::Set(d, ball.limit));
+  const auto gap = squared_gap(d, ball.centre, bounds);
+  const auto near = hn::Le(gap, hn::Set(d, ball.limit));
+  if (ball.least == 0) return near;
+  Triple<D> corner;  // the furthest
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto v = hn::Set(d, ball.centre[axis]);
+    const auto low = bounds.lowest[axis], high = bounds.highest[axis];
+    corner[axis] = hn::IfThenElse(hn::Lt(high - v, v - low), low, high);
+  }
+  const auto hollow = hn::Lt(squared_distance(d, ball.centre, corner), hn::Set(d, ball.least));
+  return hn::AndNot(hn::And(hollow, hn::Gt(gap, hn::Zero(d))), near);
 }
 
 }  // namespace voxops::HWY_NAMESPACE

@@ -70,4 +70,16 @@ struct Ball {
   R limit;
 };
 
+// Whether a region holds nothing, in a way that no bounds can show.
+template <class R>
+bool is_nowhere(const Box<R>& box) {
+  return has_nan(box.origin) || !(box.half_length > 0 && box.half_width > 0) ||
+         std::isnan(box.cos) || std::isnan(box.highest);
+}
+
+template <class R>
+bool is_nowhere(const Ball<R>& ball) {
+  return has_nan(ball.centre);
+}
+
 }  // namespace voxops

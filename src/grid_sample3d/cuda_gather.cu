@@ -210,7 +210,7 @@ void gather_as(const ConstView& input, const ConstView& grid, Sampling sampling,
                const ConstTable& grads, const Table& result, const Context& context) {
   const ConstTable table(input, 1);
   const bool repack = !is_packed(table) && table.columns() >= 2 * kPacked<T> &&
-                      result.rows() * K * K * K >= table.rows() / kVoxelsPerTap;
+                      grid_sample::worth_repacking(result.rows() * K * K * K, table.rows());
   Dims padded = input.shape;
   padded[1] = round_up(padded[1], kPacked<T>);
   const Scratch<T> copy(context, repack ? table.batches() * table.rows() * padded[1] : 0);

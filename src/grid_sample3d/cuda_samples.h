@@ -14,9 +14,6 @@ namespace voxops::cuda {
 template <class R, int K>
 using Taps = std::array<LaneTaps<R, K>, 3>;
 
-// Repacking this many voxels costs about what one tap saves by it.
-inline constexpr int64_t kVoxelsPerTap = 3;
-
 template <class R>
 struct Samples {
   // As many as have room for their taps in shared memory.

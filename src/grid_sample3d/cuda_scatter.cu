@@ -103,7 +103,7 @@ void input_gradient_as(const ConstView& grad_output, const ConstView& grid, Samp
   const Samples<R> samples(grid, grid_sample::spatial(grad_input.shape), sampling);
   const Table table(grad_input, 1);
   const bool worth_turning = table.columns() >= kManyChannels && table.column_stride() != 1 &&
-                             samples.table.rows() * K * K * K >= table.rows() / kVoxelsPerTap;
+                             grid_sample::worth_repacking(samples.table.rows() * K * K * K, table.rows());
   const bool in_place = !is_half(table.dtype()) && !worth_turning;
   const Scratch<R> unrounded(context, in_place ? 0 : table.elements());
   const View sums =

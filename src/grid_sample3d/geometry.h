@@ -13,6 +13,9 @@ using Xyz = std::array<int64_t, 3>;
 
 inline Xyz spatial(const Dims& dims) { return {dims[4], dims[3], dims[2]}; }
 
+// Whether so many taps repay making a volume channels-last: three voxels cost what one tap saves.
+constexpr bool worth_repacking(int64_t taps, int64_t voxels) { return taps >= voxels / 3; }
+
 // Calls `visit.operator()<K>()`, where K is the number of taps on each axis.
 template <class Visit>
 void with_taps_per_axis(Interpolation interpolation, const Visit& visit) {

@@ -9,9 +9,6 @@
 namespace voxops::grid_sample {
 namespace {
 
-// Repacking this many voxels costs about what one tap saves by it.
-constexpr int64_t kVoxelsPerTap = 3;
-
 // A pass is as much as is likely to be still cached when it is sampled, and at least one block.
 constexpr int64_t kPassBytesPerThread = int64_t{2} << 20;
 
@@ -28,7 +25,7 @@ bool offsets_fit_int32(const ConstView& input) {
 Source::Strategy Source::choose(const ConstView& input, int64_t taps) {
   if (input.shape[1] >= kMinBlock) {
     if (input.strides[1] == 1) return Strategy::kInPlace;
-    if (taps >= voxels_of(input) / kVoxelsPerTap) return Strategy::kRepack;
+    if (worth_repacking(taps, voxels_of(input))) return Strategy::kRepack;
   }
   return offsets_fit_int32(input) ? Strategy::kAcrossSamples : Strategy::kSingly;
 }

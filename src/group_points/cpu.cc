@@ -15,7 +15,7 @@
 #define HWY_TARGET_INCLUDE "group_points/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "lift_splat/rows-inl.h"
+#include "runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
@@ -26,7 +26,7 @@ using grouping::Gather;
 constexpr int64_t kOutputsAtOnce = 256;
 constexpr int64_t kBlockBytes = 128;
 
-// `make_rows(batch, outputs, indices, channels, stage, member)` fills a row of Staged for each
+// `make_rows(batch, outputs, indices, channels, stage)` fills a row of Staged for each
 // output.
 template <class Staged, class MakeRows>
 void gather_by(const Gather& job, const Team& team, const Context& context,
@@ -43,7 +43,7 @@ void gather_by(const Gather& job, const Team& team, const Context& context,
     read_indices(job.indices, batch, {outputs.begin * job.per_output, outputs.end * job.per_output},
                  indices.row(member));
     for_each_piece({0, job.output.columns()}, kChannels, [&](Range channels) {
-      make_rows(batch, outputs, indices.row(member), channels, stage.row(member), member);
+      make_rows(batch, outputs, indices.row(member), channels, stage.row(member));
       job.output.write(batch, outputs, channels, row_major(stage.row(member), channels.size()));
     });
   });
@@ -56,23 +56,56 @@ void copy_rows(const Gather& job, const Team& team, const Context& context) {
   const auto rows =
       turned ? std::optional<Rows>(std::in_place, job.features, context) : std::nullopt;
   gather_by<T>(job, team, context,
-               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, T* to,
-                   int /*member*/) HWY_ATTR {
-                 const int64_t width = channels.size(),
-                               stride = rows ? rows->stride() : job.features.row_stride();
-                 const T* from = rows ? rows->template first<T>(batch)
-                                      : static_cast<const T*>(job.features.at(batch, 0).data);
-                 const int64_t step = rows ? 1 : job.features.column_stride();
-                 for (const int64_t index : std::span(indices, outputs.size())) {
-                   const T* row = from + index * stride + channels.begin * step;
-                   if (rows) {
-                     copy_row(row, width, to);
-                   } else {
-                     for (int64_t c = 0; c < width; ++c) to[c] = row[c * step];
-                   }
-                   to += width;
-                 }
-               });
+               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, T* to)
+                   HWY_ATTR {
+                     const int64_t width = channels.size(),
+                                   stride = rows ? rows->stride() : job.features.row_stride();
+                     const T* from = rows ? rows->template first<T>(batch)
+                                          : static_cast<const T*>(job.features.at(batch, 0).data);
+                     const int64_t step = rows ? 1 : job.features.column_stride();
+                     for (const int64_t index : std::span(indices, outputs.size())) {
+                       const T* row = from + index * stride + channels.begin * step;
+                       if (rows) {
+                         copy_row(row, width, to);
+                       } else {
+                         for (int64_t c = 0; c < width; ++c) to[c] = row[c * step];
+                       }
+                       to += width;
+                     }
+                   });
+}
+
+// Both arrays are (outputs, per_output).
+template <class R>
+struct Terms {
+  const int64_t* indices;
+  const R* weights;
+  int64_t outputs;
+  int64_t per_output;
+};
+
+template <class T, class D = hn::ScalableTag<Real<T>>>
+void blend(const T* rows, int64_t stride, int64_t width, const Terms<Real<T>> terms, Real<T>* to) {
+  const D d;
+  if constexpr (kLanes<D> > 1) {
+    if (width < kLanes<D>) return blend<T, hn::Half<D>>(rows, stride, width, terms, to);
+  }
+  const auto [indices, weights, outputs, per_output] = terms;
+  for (int64_t i = 0; i < outputs; ++i, to += width) {
+    for (int64_t column = 0; column < width; column += 2 * kLanes<D>) {
+      // A vector that would stick out of the row steps back over its neighbour.
+      const int64_t a = std::min(column, width - kLanes<D>);
+      const int64_t b = std::min(column + kLanes<D>, width - kLanes<D>);
+      auto sum_a = hn::Zero(d), sum_b = sum_a;
+      for (int64_t j = i * per_output; j < (i + 1) * per_output; ++j) {
+        const T* row = rows + indices[j] * stride;
+        sum_a = hn::MulAdd(hn::Set(d, weights[j]), load(d, row + a), sum_a);
+        sum_b = hn::MulAdd(hn::Set(d, weights[j]), load(d, row + b), sum_b);
+      }
+      hn::StoreU(sum_a, d, to + a);
+      hn::StoreU(sum_b, d, to + b);
+    }
+  }
 }
 
 template <class T>
@@ -81,21 +114,12 @@ void blend_rows(const Gather& job, const ConstTable& weights, const Team& team,
   using R = Real<T>;
   const Rows rows(job.features, context);
   const Planes<R> dense_weights(weights, false, context);
-  const Scratch<Entry> lists(context, team.size(), job.per_output);
+  const int64_t k = job.per_output;
   gather_by<R>(job, team, context,
-               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, R* to,
-                   int member) HWY_ATTR {
-                 const Partners<T> points{rows.first<T>(batch) + channels.begin, rows.stride(),
-                                          channels.size(), job.features.rows(), job.per_output};
-                 const std::span list(lists.row(member), job.per_output);
-                 const R* weight =
-                     dense_weights.data() + batch * weights.rows() + outputs.begin * job.per_output;
-                 for (int64_t i = 0; i < outputs.size();
-                      ++i, weight += list.size(), to += channels.size()) {
-                   for (int32_t j = 0; j < std::ssize(list); ++j)
-                     list[j] = {j, static_cast<int32_t>(*indices++)};
-                   sum_rows<T>(list, points, {weight, 0}, to);
-                 }
+               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, R* to) {
+                 const R* own = dense_weights.data() + batch * weights.rows() + outputs.begin * k;
+                 blend(rows.first<T>(batch) + channels.begin, rows.stride(), channels.size(),
+                       {indices, own, outputs.size(), k}, to);
                });
 }
 

@@ -80,8 +80,9 @@ void interpolate_points_backward(const ConstView& grad_output, const ConstView& 
   check.shape("grad_output", grad_output, check_blend(check, features, indices, weights, context));
   check.dtype("grad_output", grad_output, features.dtype);
   if (grad_features) check.output("grad_features", *grad_features, features.dtype, features.shape);
-  if (grad_weights)
+  if (grad_weights) {
     check.contiguous_output("grad_weights", *grad_weights, features.dtype, weights.shape);
+  }
   if (!grad_features && !grad_weights) return;
 
   const int64_t batches = features.shape[0], points = features.shape[2],

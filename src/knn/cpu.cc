@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "geometry/forest.h"
+#include "knn/few_nearest.h"
 #include "knn/kernels.h"
 #include "knn/nearest.h"
 #include "runtime/isa.h"
@@ -18,17 +19,18 @@ HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
 
+using neighbours::FewNearest;
 using neighbours::Nearest;
 using neighbours::Neighbour;
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the tree
-template <class R>
+template <class R, class Best>
 struct Walk {
   using D = FanTag<R>;
 
   const PointTree<R>& tree;
   std::array<R, 3> query;
-  Nearest<R>& nearest;
+  Best& nearest;
 
   HWY_INLINE void scan(int64_t leaf) const {
     std::array<R, kFan> squares;
@@ -49,8 +51,8 @@ struct Walk {
     for (int64_t i = 0; i < kFan; i += kLanes<D>) {
       hn::StoreU(squared_gap(D(), query, load_bounds(D(), node, i)), D(), &gaps[i]);
     }
-    uint32_t left = (1U << kFan) - 1;
-    for (uint32_t next = bits_up_to(gaps.data(), least_of_fan(gaps.data())); next != 0;
+    uint32_t left = bits_occupied(node);
+    for (uint32_t next = left & bits_up_to(gaps.data(), least_of_fan(gaps.data())); next != 0;
          next = left & bits_up_to(gaps.data(), nearest.worst().square)) {
       const int child = std::countr_zero(next);
       left ^= 1U << child;
@@ -65,18 +67,26 @@ template <class T>
 void find_nearest(const neighbours::Search& search, const Context& context) {
   using R = Real<T>;
   const int64_t queries = search.queries.rows(), k = search.distances.columns();
-  const Forest<R> forest(search.points, {{0, search.points.rows()}}, queries, context);
+  const Forest<R> forest(search.points, {{0, search.points.rows()}}, queries, context,
+                         [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
+                           tree.build(search.points, batch, rows, room);
+                         });
   const Team team(context, 64 * search.distances.elements());
   const Scratch<Neighbour<R>> heaps(context, team.size(), k);
-  team.for_each(search.queries.batches() * queries, [&](int64_t task, int member) {
+  const auto find = [&]<class Best>(int64_t task, Best nearest) HWY_ATTR {
     const PointTree<R>& tree = forest.tree(task / queries, 0);
     const auto query = search.queries.row<R, 3>(task / queries, task % queries);
-    Nearest<R> nearest(heaps.row(member), k, 1);
-    if (!has_nan(query)) Walk<R>{tree, query, nearest}.visit(tree.top(), 0);
+    if (!has_nan(query)) Walk<R, Best>{tree, query, nearest}.visit(tree.top(), 0);
     nearest.take_all([&](int64_t rank, R distance, int64_t index) {
       store_one(distance, static_cast<T*>(search.distances.data()) + task * k + rank);
       search.indices[task * k + rank] = index;
     });
+  };
+  team.for_each(search.queries.batches() * queries, [&](int64_t task, int member) {
+    if constexpr (std::is_same_v<R, float>) {
+      if (k <= FewNearest::kMost) return find(task, FewNearest(k));
+    }
+    find(task, Nearest<R>(heaps.row(member), k, 1));
   });
 }
 

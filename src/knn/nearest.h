@@ -20,6 +20,11 @@ struct Neighbour {
   constexpr bool operator<(const Neighbour& other) const {
     return square < other.square || (square == other.square && number < other.number);
   }
+
+  template <class Write>
+  VOXOPS_SHARED void report(int64_t rank, const Write& write) const {
+    write(rank, std::sqrt(square), number == kMissing ? 0 : number);
+  }
 };
 
 // A heap with the worst on top, whose items lie `stride` apart.
@@ -45,7 +50,7 @@ class Nearest {
     while (k_ > 0) {
       const Neighbour<R> top = at(0);
       replace_top(at(--k_));
-      write(k_, std::sqrt(top.square), top.number == Neighbour<R>::kMissing ? 0 : top.number);
+      top.report(k_, write);
     }
   }
 

@@ -118,8 +118,9 @@ void list_on_cpu(const Pairs& pairs, const Lists& lists, const Context& context)
   };
   const auto find_partners = [&](int64_t batch, Range points, int32_t* to) {
     if (pairs.partners) return reader_of(*pairs.partners)(batch, points, to);
-    for (uint32_t point = points.begin; point < points.end; ++point)
+    for (uint32_t point = points.begin; point < points.end; ++point) {
       *to++ = point / static_cast<uint32_t>(pairs.per_partner);
+    }
   };
   sort_into(lists, Scratch<int32_t>(context, lists.batches(), lists.points()),
             reader_of(pairs.owners), find_partners, context);

@@ -78,8 +78,9 @@ __global__ void dot_lists(const __grid_constant__ Job job) {
       Real<T> dot = 0;
       for (int64_t column = 0; column < job.rows.columns(); column += kWidth) {
         const auto a = load_pack<kWidth>(own + column), b = load_pack<kWidth>(row + column);
-        for (int c = 0; c < kWidth; ++c)
+        for (int c = 0; c < kWidth; ++c) {
           dot = std::fma(widen(a.values[c]), widen(b.values[c]), dot);
+        }
       }
       // A damaged plan may name a point twice.
       store_relaxed(Row(job.results, batch, entry.point).template at<T>(0), narrow<T>(dot));

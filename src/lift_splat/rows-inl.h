@@ -58,8 +58,9 @@ void sum_block(std::span<const Entry> list, const Partners<T>& partners,
   for (int v = 0; v < kVectors; ++v) sums[v] = hn::Zero(d);
   for (const Entry& entry : list) {
     weights.prefetch_after(entry);
-    if (!entry.is_within(points, count)) [[unlikely]]
+    if (!entry.is_within(points, count)) [[unlikely]] {
       continue;
+    }
     const auto weight = hn::Set(d, weights.values[entry.point]);
     const T* row = rows + column + entry.partner * stride;
     HWY_UNROLL(8)
@@ -75,8 +76,9 @@ template <class T, class D = hn::ScalableTag<Real<T>>, int kMostVectors = 8>
 HWY_INLINE void sum_rows(std::span<const Entry> list, const Partners<T>& partners,
                          const Weights<Real<T>> weights, Real<T>* to) {
   if constexpr (kLanes<D> > 1) {
-    if (partners.columns < kLanes<D>)
+    if (partners.columns < kLanes<D>) {
       return sum_rows<T, hn::Half<D>, 2>(list, partners, weights, to);
+    }
   }
   static constexpr auto kBlocks = []<int... kLess>(std::integer_sequence<int, kLess...>) {
     return std::array{sum_block<kLess + 1, D, T>...};
@@ -103,8 +105,9 @@ HWY_INLINE void dot_four(D d, const std::array<Entry, kDotsAtOnce>& entries,
   }
   for (int64_t c = 0; c < last; c += kLanes<D>) {
     const auto factor = load(d, own + c);
-    for (int i = 0; i < kDotsAtOnce; ++i)
+    for (int i = 0; i < kDotsAtOnce; ++i) {
       sums[i] = hn::MulAdd(factor, load(d, rows[i] + c), sums[i]);
+    }
   }
   for (int i = 0; i < kDotsAtOnce; ++i) {
     Raw<T> dot;

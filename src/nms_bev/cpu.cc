@@ -31,8 +31,9 @@ Scratch<int64_t> rank_by_score(const ConstTable& scores, const Context& context)
   const Scratch<std::array<uint64_t, 2>> keys(context, count);
   with_real_type(scores.dtype(), [&]<class R>(R) {
     const Planes<R> values(scores, false, context);
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       keys[i] = {suppression::rank_key(values.data()[i]), static_cast<uint64_t>(i)};
+    }
   });
   std::sort(keys.data(), keys.data() + count);
   Scratch<int64_t> order(context, count);
@@ -73,10 +74,11 @@ class Field {
     }
     const Scratch<std::byte> room(context, PointTree<double>::bytes_to_sort(count_, count_));
     tree_.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count_, 3})), 0, {0, count_},
-                count_, room.data(), reach_.data());
+                room.data(), reach_.data());
     Prisms placed(count_, context);
-    for (int64_t place = 0; place < count_; ++place)
+    for (int64_t place = 0; place < count_; ++place) {
       placed.set(place, ranked[tree_.numbers()[place]]);
+    }
     return placed;
   }
 
@@ -99,10 +101,9 @@ struct Rivals {
   std::bitset<kRound> undecided;  // by rank within the round
 };
 
-// `has_same_label(rank)` says which boxes can be rivals of the one at `place`.
-template <class SameLabel>
-Rivals find_rivals(const Job& job, const Field& field, const LivePoints& live, int64_t place,
-                   const SameLabel& has_same_label) {
+// Those of the box at `place`. `labels` are by place too.
+Rivals find_rivals(const Job& job, const Field& field, const LivePoints& live,
+                   const int64_t* labels, int64_t place) {
   const PointTree<double>& tree = field.tree();
   const int32_t rank = tree.numbers()[place];
   const PrismLanes own = field.prisms().in_every_lane(place);
@@ -117,7 +118,7 @@ Rivals find_rivals(const Job& job, const Field& field, const LivePoints& live, i
           HWY_ATTR { return Overlap<Doubles>(better, own).measure(kIou); },
       [&](int64_t other, double iou) {
         const int32_t better = tree.numbers()[other];
-        if (!job.is_too_much(iou) || !has_same_label(better)) return;
+        if (!job.is_too_much(iou)) return;
         if (better / kRound < rank / kRound) rivals.kept = true;
         rivals.undecided.set(better % kRound);
       });
@@ -127,7 +128,8 @@ Rivals find_rivals(const Job& job, const Field& field, const LivePoints& live, i
         return bits_touching(tree.node(level, index), square) & live.children(level, index);
       },
       [&](int64_t leaf) HWY_ATTR {
-        const uint32_t better = live.points(leaf) & bits_below(tree.numbers() + leaf * kFan, rank);
+        const uint32_t better = live.points(leaf) & bits_below(tree.numbers() + leaf * kFan, rank) &
+                                bits_equal(labels + leaf * kFan, labels[place]);
         if (better == 0) return true;
         close.add(leaf * kFan, better & fan_bits<double>([&](auto /*d*/, int64_t i) HWY_ATTR {
                                  const PrismLanes others = field.prisms().from(leaf * kFan + i);
@@ -145,9 +147,13 @@ void suppress(const Job& job, const Context& context) {
   const int64_t count = job.boxes.rows();
   const Scratch<int64_t> order = rank_by_score(job.scores, context);
   const Field field(job, order.data(), context);
-  const Scratch<int64_t> labels(context, count), place_of(context, count);
-  read_indices(job.labels, 0, {0, count}, labels.data());
-  for (int64_t place = 0; place < count; ++place) place_of[field.tree().numbers()[place]] = place;
+  const Scratch<int64_t> labels(context, field.tree().places()), place_of(context, count);
+  read_indices(job.labels, 0, {0, count}, place_of.data());  // borrowed until they are in place
+  const int32_t* ranks = field.tree().numbers();
+  for (int64_t place = 0; place < field.tree().places(); ++place) {
+    labels[place] = place < count ? place_of[order[ranks[place]]] : 0;
+  }
+  for (int64_t place = 0; place < count; ++place) place_of[ranks[place]] = place;
 
   const Scratch<uint16_t> words(context, LivePoints::words(field.tree()));
   LivePoints live(field.tree(), words.data());
@@ -156,9 +162,7 @@ void suppress(const Job& job, const Context& context) {
   for_each_piece({0, count}, kRound, [&](Range round) {
     for (int64_t rank = round.begin; rank < round.end; ++rank) live.flip(place_of[rank]);
     Team(context, 512 * round.size()).for_each(round.size(), [&](int64_t i, int /*member*/) {
-      rivals[i] = find_rivals(job, field, live, place_of[round.begin + i], [&](int64_t other) {
-        return labels[order[other]] == labels[order[round.begin + i]];
-      });
+      rivals[i] = find_rivals(job, field, live, labels.data(), place_of[round.begin + i]);
     });
     std::bitset<kRound> kept;
     for (int64_t i = 0; i < round.size(); ++i) {

@@ -16,8 +16,9 @@ void nms_bev(const ConstView& boxes, const ConstView& scores, const ConstView& l
   check.shape("scores", scores, {boxes.shape[0]});
   check.integer("labels", labels);
   check.shape("labels", labels, scores.shape);
-  if (!(iou_threshold >= 0))
+  if (!(iou_threshold >= 0)) {
     check.bad_value("iou_threshold", "be at least 0", std::to_string(iou_threshold));
+  }
   check.contiguous_output("kept", kept, DType::kInt64, scores.shape);
   check.contiguous_output("count", count, DType::kInt64, {1});
   const suppression::Job job{unbatched(boxes),

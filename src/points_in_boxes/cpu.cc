@@ -47,12 +47,14 @@ void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
     const int64_t batch = task / pieces.count();
     const Range rows = pieces[task % pieces.count()];
     PointTree<R> tree(trees.row(member), rows.size());
-    tree.build(scene.points, batch, rows, count, room.row(member));
+    const std::span<const Box<R>> own(boxes + batch * count, count);
+    const auto box = [own](int64_t i) { return own[i]; };
+    build_for(tree, scene.points, batch, rows, count, box, room.row(member));
     LivePoints live(tree, words.row(member));
-    for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf)
+    for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
       live.set(leaf, bits_below(tree.numbers() + leaf * kFan, kNoPoint));
-    search(tree, live, std::span<const Box<R>>(boxes + batch * count, count),
-           batch * points + rows.begin);
+    }
+    search(tree, live, own, batch * points + rows.begin);
   });
 }
 
@@ -60,13 +62,15 @@ void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
 template <class R, class Visit>
 HWY_INLINE void find_inside(const PointTree<R>& tree, const LivePoints& live, const Box<R> box,
                             const Visit& visit) {
+  if (is_nowhere(box)) return;
   tree.search(
       [&](int level, int64_t index) HWY_ATTR {
         return bits_touching(tree.node(level, index), box) & live.children(level, index);
       },
       [&](int64_t leaf) HWY_ATTR {
-        if (const uint32_t bits = bits_inside(tree, leaf, box) & live.points(leaf))
+        if (const uint32_t bits = bits_inside(tree, leaf, box) & live.points(leaf)) {
           visit(leaf, bits);
+        }
         return true;
       });
 }

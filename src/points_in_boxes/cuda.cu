@@ -28,8 +28,9 @@ __global__ void test_boxes(const __grid_constant__ Scene scene, const Box<R>* bo
     const Box<R>* own = boxes + point / points * count;
     const auto holds = [&](int64_t box) { return inside(hn::ScalableTag<R>(), own[box], xyz); };
     if constexpr (std::is_same_v<Result, bool>) {
-      for (int64_t box = groups.lane(); box < count; box += groups.lanes())
+      for (int64_t box = groups.lane(); box < count; box += groups.lanes()) {
         results[point * count + box] = holds(box);
+      }
     } else {
       int64_t box = 0;
       while (box < count && !holds(box)) ++box;

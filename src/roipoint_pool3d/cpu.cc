@@ -72,15 +72,16 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
   const int64_t tasks = boxes.batches() * boxes.rows();
   const int64_t per_box = slots * row_size;
   const Team team(context, tasks * (points.rows() + per_box));
-  const FirstHits<R> search(points, boxes.rows(), slots, team, context);
+  const auto box = [&](int64_t batch, int64_t i) {
+    return Box<R>(boxes.row<R, 7>(batch, i), origin);
+  };
+  const FirstHits<R> search(points, boxes.rows(), box, slots, team, context);
   const bool streamed = worth_streaming_in_order(pooled, tasks * per_box * sizeof(T));
   const Scratch<T> stage(context, streamed ? std::min<int64_t>(team.size(), tasks) : 0, per_box);
   team.for_each(tasks, [&](int64_t task, int member) {
     const int64_t batch = task / boxes.rows();
-    const Box<R> box(boxes.row<R, 7>(batch, task % boxes.rows()), origin);
-
     const std::span hits(indices + task * slots, slots);
-    const int64_t count = search.find(batch, box, hits, member);
+    const int64_t count = search.find(batch, box(batch, task % boxes.rows()), hits, member);
     T* to = pooled + task * per_box;
     T* distinct = streamed ? stage.row(member) : to;
     if (count > 0) write_rows(points, rows, batch, hits.first(count), distinct);

@@ -159,8 +159,9 @@ void Check::indices(std::string_view name, const ConstTable& table, Range allowe
         std::array<int64_t, kChunk> values;
         read_indices(table, task / chunks.count(), rows, values.data());
         for (const int64_t index : std::span(values).first(rows.size())) {
-          if (index < allowed.begin || index >= allowed.end)
+          if (index < allowed.begin || index >= allowed.end) {
             bad_index(name, allowed.begin, allowed.end, index);
+          }
         }
       });
 }

@@ -134,8 +134,9 @@ class BasicTable {
       return values;
     }
     const R* from = static_cast<const R*>(data_) + batch * batch_.stride + offset_of(index);
-    for (size_t i = 0; i < kColumns; ++i)
+    for (size_t i = 0; i < kColumns; ++i) {
       values[i] = from[static_cast<int64_t>(i) * columns_.stride];
+    }
     return values;
   }
 
@@ -228,8 +229,9 @@ BasicTable<Void> unbatched(const BasicView<Void>& view) {
 inline int64_t per_batch(const Dims& shape) {
   int64_t count = 1;
   for (int axis = 1; axis < shape.rank(); ++axis) {
-    if (__builtin_mul_overflow(count, shape[axis], &count))
+    if (__builtin_mul_overflow(count, shape[axis], &count)) {
       count = std::numeric_limits<int64_t>::max();
+    }
   }
   return count;
 }

@@ -52,8 +52,9 @@ void for_each_voxel(const Scan& scan, const Context& context, const Visit& visit
     Voxels voxels;
     with_real_type(scan.points.dtype(), [&]<class R>(R) { find_voxels<R>(scan, rows, voxels); });
     const Visit own = visit;  // so that what it holds stays in registers
-    for (int64_t i = 0; i < rows.size(); ++i)
+    for (int64_t i = 0; i < rows.size(); ++i) {
       own(rows.begin + i, voxels[0][i], voxels[1][i], voxels[2][i]);
+    }
   });
 }
 
@@ -83,8 +84,9 @@ class VoxelNumbers {
   // The cell's own entry, or the unused one that it would take.
   Entry& find(int64_t cell) const {
     int64_t place = home(cell);
-    while (entries_[place].cell != cell && entries_[place].cell != kUnused)
+    while (entries_[place].cell != cell && entries_[place].cell != kUnused) {
       place = (place + 1) & ((int64_t{1} << bits_) - 1);
+    }
     return entries_[place];
   }
 
@@ -151,8 +153,9 @@ void fill_as(const ConstTable& points, const ConstTable& slots, const Table& to,
     const int64_t columns = to.columns(), stride = rows.stride();
     const T* from = rows.first<T>(0) + own.begin * stride;
     auto* voxels = static_cast<T*>(to.data());
-    for (const int64_t i : std::span(kept).first(count))
+    for (const int64_t i : std::span(kept).first(count)) {
       copy_row(from + i * stride, columns, voxels + slot[i] * columns);
+    }
   });
 }
 

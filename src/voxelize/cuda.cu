@@ -66,8 +66,9 @@ __global__ void list_voxels(const __grid_constant__ Scan scan, Lists lists, Sort
     const int64_t count = hn::Min(points.end_of_run(first) - first, lists.max_points);
     lists.counts[voxel] = count;
     scan.write_coords(static_cast<int64_t>(points.cells[first]), lists.coords + 3 * voxel);
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = 0; i < count; ++i) {
       lists.slots[points.entries[first + i]] = voxel * lists.max_points + i;
+    }
   });
 }
 

@@ -28,8 +28,9 @@ HWY_INLINE std::array<hn::Vec<Int32s<D>>, 3> voxel_of(D d, const voxelizing::Sca
                              hn::Lt(point[axis], hn::Set(d, static_cast<R>(scan.counts[axis])))));
   }
   std::array<hn::Vec<Int32s<D>>, 3> voxel;
-  for (int axis = 0; axis < 3; ++axis)
+  for (int axis = 0; axis < 3; ++axis) {
     voxel[axis] = to_int32(d, hn::IfThenElse(within, point[axis], hn::Set(d, -1)));
+  }
   return voxel;
 }
 

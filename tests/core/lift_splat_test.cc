@@ -96,8 +96,9 @@ TEST_P(LiftSplat, IsUnharmedByAnyLists) {
   for (Lists* lists : {&s.by_cell, &s.by_pixel}) {
     for (Array* part : {&lists->ends, &lists->entries}) {
       const auto wild = Array::uniform(DType::kInt32, part->shape(), -20, 130);
-      for (int64_t i = 0; i < wild.size(); ++i)
+      for (int64_t i = 0; i < wild.size(); ++i) {
         part->set(i, i % 11 == 0 ? wild[i] * 1.6e7 : wild[i]);
+      }
     }
   }
   for (const Array& result : s.train(Layout::kContiguous, context)) {

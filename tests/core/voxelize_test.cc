@@ -18,8 +18,9 @@ std::vector<double> voxel_of(const Array& points, int64_t point) {
   std::vector<double> voxel;
   for (int axis = 0; axis < 3; ++axis) {
     const double value = points[point * kColumns + axis];
-    if (std::isnan(value) || value < kSpace.lowest.at(axis) || value >= kSpace.highest.at(axis))
+    if (std::isnan(value) || value < kSpace.lowest.at(axis) || value >= kSpace.highest.at(axis)) {
       return {-1, -1, -1};
+    }
     voxel.push_back(std::floor((value - kSpace.lowest.at(axis)) / kSpace.size.at(axis)));
   }
   return voxel;
@@ -34,14 +35,16 @@ struct Expected {
       const auto voxel = voxel_of(points, point);
       each.insert(each.end(), voxel.begin(), voxel.end());
       if (voxel[0] < 0 || (!numbers.contains(voxel) && std::ssize(numbers) == max_voxels)) continue;
-      if (numbers.emplace(voxel, numbers.size()).second)
+      if (numbers.emplace(voxel, numbers.size()).second) {
         coords.insert(coords.end(), voxel.begin(), voxel.end());
+      }
       counts.resize(numbers.size());
       voxels.resize(numbers.size() * max_points * kColumns);
       if (counts[numbers[voxel]] == max_points) continue;
       const int64_t slot = numbers[voxel] * max_points + counts[numbers[voxel]]++;
-      for (int64_t c = 0; c < kColumns; ++c)
+      for (int64_t c = 0; c < kColumns; ++c) {
         voxels[slot * kColumns + c] = points[point * kColumns + c];
+      }
     }
   }
 };

@@ -14,6 +14,13 @@ def transforms_are_active() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
+def may_be_differentiated(*tensors: Tensor) -> bool:
+    """Under vmap, and in a program that is being recorded, `requires_grad` does not tell."""
+    if torch.compiler.is_exporting() or torch.jit.is_tracing() or transforms_are_active():
+        return True
+    return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+
+
 def save_tensors(ctx: Any, inputs: Sequence[Any], output: object) -> None:
     ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
 
@@ -60,6 +67,26 @@ class Derivatives:
         function: Any = type(self._name, bases, {**members, "generate_vmap_rule": True})
         apply: Kernel = function.apply
         return apply
+
+
+def one_at_a_time(op: Kernel) -> Kernel:
+    """A vmap rule for an operator that has no batch axis."""
+
+    def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Tensor, int]:
+        def element(i: int) -> list[Any]:
+            pairs = zip(args, axes, strict=True)
+            return [arg if axis is None else arg.select(axis, i) for arg, axis in pairs]
+
+        return torch.stack([op(*element(i)) for i in range(info.batch_size)]), 0
+
+    return rule
+
+
+def refuse_to_map(name: str) -> Kernel:
+    def rule(*_: Any) -> NoReturn:
+        raise NotImplementedError(f"{name}: vmap needs results of one size, but the data sets it")
+
+    return rule
 
 
 def fold_into_batch(op: Kernel, tensor_count: int) -> Kernel:

@@ -8,7 +8,13 @@ from torch import Tensor
 
 from .._checks import HALF_TYPES, Check
 from .._runtime import HAS_CUDA, runs_on_gpu
-from ._autograd import Derivatives, fold_into_batch, transforms_are_active
+from ._autograd import (
+    Derivatives,
+    fold_into_batch,
+    one_at_a_time,
+    refuse_to_map,
+    transforms_are_active,
+)
 from ._dispatch import Kernel, calls_only_cpu_kernel, exporting_to_onnx
 from ._portable import into_outputs_of, with_cpu_fallback
 
@@ -71,8 +77,8 @@ def define(
     if writes:
         return op  # type: ignore[no-any-return]
 
-    if batched:
-        torch.library.register_vmap(op, fold_into_batch(op, tensor_count), lib=_library)
+    mapped = fold_into_batch(op, tensor_count) if batched else one_at_a_time(op)
+    torch.library.register_vmap(op, refuse_to_map(name) if sized_by_data else mapped, lib=_library)
     for_transforms = op
     if save is not None and backward is not None:
         derivatives = Derivatives(name, op, save, backward)

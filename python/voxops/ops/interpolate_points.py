@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .. import _core, reference
@@ -24,12 +25,14 @@ def interpolate_points(features: Tensor, indices: Tensor, weights: Tensor) -> Te
     Args:
         features: (B, C, N).
         indices: (B, M, k), as for `group_points`.
-        weights: (B, M, k), in the features' type, or float32 beside a half type.
+        weights: (B, M, k), in the features' type. float32 and a half type also go together.
 
     Returns:
         (B, C, M), contiguous, in the features' type.
     """
     _check.tensors(features=features, indices=indices, weights=weights)
+    if features.dtype == torch.float32 and weights.dtype in HALF_TYPES:  # as autocast leaves them
+        weights = weights.float()
     if features.dtype in HALF_TYPES and weights.dtype != features.dtype:
         _check.geometry("weights", weights, features)
         return interpolate_points(features.float(), indices, weights).to(features.dtype)

@@ -74,3 +74,5 @@ __all__ = [
 ]
 
 __getattr__ = missing_attribute("mx_driving")
+
+Voxelization.__module__ = RoIPointPool3d.__module__ = __name__  # the name that pickles keep

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ...ops._autograd import may_be_differentiated
 from ...ops.lift_splat import splat_lists
 from ...ops.splat_plan import list_points
 from ...ops.voxel_pool import voxel_pool
@@ -115,7 +116,7 @@ def _pool_products(
     # The ranks pose as the points of one camera, and the rows of `feat` as its pixels.
     weights, context = weights.index_select(0, point)[(None,) * 4], rows.T[None, None, :, None]
     cell_ends, cell_entries = list_points(cell[None], pixel[None], cells)
-    if torch.is_grad_enabled() and (depth.requires_grad or feat.requires_grad):
+    if may_be_differentiated(depth, feat):
         pixel_ends, pixel_entries = list_points(pixel[None], cell[None], rows.shape[0])
     else:
         pixel_ends, pixel_entries = cell_ends.new_zeros(1, rows.shape[0]), cell_entries

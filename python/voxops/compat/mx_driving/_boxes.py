@@ -21,7 +21,8 @@ def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
     pts = widened(pts)
     closed = boxes.detach().to(torch.promote_types(widened(boxes).dtype, pts.dtype), copy=True)
     sides = closed[..., 3:5]
-    sides.copy_(sides.nextafter(sides.new_tensor(math.inf)))  # "below the next number" is "at most"
+    wider = sides.nextafter(sides.new_tensor(math.inf))  # "below the next number" is "at most"
+    sides.copy_(wider.masked_fill(sides == 0, 2 * torch.finfo(sides.dtype).tiny))  # it is halved
     return points_in_boxes(pts, closed, origin="center").int()
 
 

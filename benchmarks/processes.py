@@ -1,0 +1,27 @@
+"""Timings each get a process, or what earlier ones left in the heap would decide who gets fresh
+pages."""
+
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+from unittest import mock
+
+import torch
+
+# glibc then keeps freed blocks. It reads these when a process starts.
+REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
+
+_T = TypeVar("_T")
+
+
+def in_new_process(
+    threads: int, environment: dict[str, str], function: Callable[..., _T], *args: object
+) -> _T:
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        mock.patch.dict(os.environ, environment),
+        ProcessPoolExecutor(1, spawn, torch.set_num_threads, (threads,)) as process,
+    ):
+        return process.submit(function, *args).result()

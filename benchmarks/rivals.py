@@ -1,0 +1,61 @@
+"""Other compilers and runtimes, on the headline cases."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import onnxruntime
+import torch
+from onnx import TensorProto, helper
+from torch import Tensor
+
+from voxops import reference
+from voxops._demo.timing import median_seconds
+
+from . import sensors
+from .case import Case
+from .cases import all_cases
+from .measure import check
+from .processes import in_new_process
+from .suite import Options, Table
+
+_OPERATORS = "grid_sample3d", "adaptive_max_pool3d", "voxel_pool", "lift_splat", "roipoint_pool3d"
+
+
+def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable[[], Tensor]:
+    values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 5) for name in "xgy"]
+    node = helper.make_node("GridSample", ["x", "g"], ["y"], align_corners=int(align_corners))
+    graph = helper.make_graph([node], "sample", values[:2], values[2:])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = torch.get_num_threads()
+    # Or its idle threads spin through our turn.
+    settings.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), settings)
+    return lambda: torch.from_numpy(session.run(None, {"x": volume.numpy(), "g": grid.numpy()})[0])
+
+
+def _row(name: str, options: Options) -> list[str]:
+    ours: Any = all_cases(sensors.load(options.data))[name]().ours
+    operator = name.split()[0]
+    compiled = torch.compile(getattr(reference, operator))
+    rivals: list[Callable[[], Any]] = [partial(compiled, *ours.args, **ours.keywords)]
+    if operator == "grid_sample3d":
+        rivals.append(_onnx_runtime(*ours.args, **ours.keywords))
+    for rival in rivals:
+        check(Case(ours, rival, "", 0))
+    own, *others = median_seconds([ours, *rivals], rounds=5, budget=1)
+    ratios = [f"{seconds / own:.1f}" for seconds in others]
+    print(name, *ratios, flush=True)
+    return [name, *ratios, ""][:3]
+
+
+def run(options: Options) -> Table:
+    forward = [
+        name
+        for name in all_cases(sensors.load(options.data))
+        if name.rpartition(" ")[0] in _OPERATORS and options.wants(name)
+    ]
+    rows = [in_new_process(options.threads, {}, _row, name, options) for name in forward]
+    runtime = f"ONNX Runtime {onnxruntime.__version__}"
+    return Table(["Case", "`torch.compile` of `voxops.reference`", runtime], rows)

@@ -1,0 +1,82 @@
+"""Looks away from the headline cases: changes one thing at a time about a middling input."""
+
+import itertools
+from statistics import median
+
+import torch
+
+from voxops._demo.timing import median_seconds
+
+from . import jobs
+from .jobs import Variant
+from .processes import REUSE_MEMORY, in_new_process
+from .suite import Options, Table
+
+# A stock call that is quicker than this says more about Python than about either kernel.
+_OVERHEAD_SECONDS = 100e-6
+
+_VARIANTS = {
+    **{f"{c} channels": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
+    "batch 8": Variant(batch=8),
+    **{f"{n:,} places": Variant(places=n) for n in (32, 1024, 262_144)},
+    "channels-last": Variant(channels_last=True),
+    "float16": Variant(dtype=torch.float16),
+    "bfloat16": Variant(dtype=torch.bfloat16),
+}
+_MODES = {
+    f"{mode}, {padding}": Variant(mode=mode, padding=padding)
+    for mode in ("nearest", "bilinear", "bicubic")
+    for padding in ("zeros", "border", "reflection")
+}
+
+_Ratios = dict[str, dict[str, float]]  # by operator, then input
+
+
+def _time_everything(options: Options, setting: str) -> _Ratios:
+    ratios: _Ratios = {}
+    for make, way in itertools.product(jobs.JOBS, ("forward", "backward")):
+        name = f"{make.__name__} {way}"
+        if not options.wants(name):
+            continue
+        for label, variant in (_VARIANTS | (_MODES if make is jobs.grid_sample3d else {})).items():
+            torch.manual_seed(0)
+            job = make(variant)
+            _check(job)
+            ours, stock = median_seconds(getattr(job, way)(), rounds=3, budget=0.06)
+            print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
+            if stock > _OVERHEAD_SECONDS:
+                ratios.setdefault(name, {})[label] = stock / ours
+    return ratios
+
+
+def _check(job: jobs.Job) -> None:
+    """Beside stock PyTorch in float32, as its half types round at every step."""
+    exact = job.stock(*(tensor.float() for tensor in job.inputs))
+    ours = job.ours(*job.inputs)
+    atol = max(1e-4, torch.finfo(ours.dtype).eps) * exact.abs().max().item()
+    torch.testing.assert_close(ours.float(), exact, rtol=0, atol=atol)
+
+
+def _summary(ratios: dict[str, float]) -> str:
+    worst = min(ratios, key=ratios.__getitem__)
+    return f"{median(ratios.values()):.1f}; {ratios[worst]:.1f} at {worst}"
+
+
+def run(options: Options) -> Table:
+    settings: dict[str, tuple[int, dict[str, str]]] = {
+        "Default": (options.threads, {}),
+        "One thread": (1, {}),
+        "AVX2 on both sides": (
+            options.threads,
+            {"VOXOPS_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2"},
+        ),
+        "Reused memory": (options.threads, REUSE_MEMORY),
+    }
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        del settings["AVX2 on both sides"]
+    columns = [
+        in_new_process(*setting, _time_everything, options, name)
+        for name, setting in settings.items()
+    ]
+    rows = [[name, *(_summary(column[name]) for column in columns)] for name in columns[0]]
+    return Table(["Operator", *settings], rows)
