@@ -107,11 +107,12 @@ template <class R, class RegionOf>
 void build_for(PointTree<R>& tree, const ConstTable& table, int64_t batch, Range rows,
                int64_t searches, const RegionOf& region, std::byte* room_to_sort) {
   constexpr int64_t kProbes = 16;
+  constexpr int64_t kTestsToSort = 192;  // of a leaf, for the cost of sorting its points
   tree.build(table, batch, rows, nullptr);
   if (room_to_sort == nullptr) return;
   // A sample says too little of very many searches.
   const int64_t allowed =
-      searches < tree.leaves() ? kProbes * kSearchesToSort * tree.leaves() / searches : 0;
+      searches < tree.leaves() ? kProbes * kTestsToSort * tree.leaves() / searches : 0;
   int64_t met = 0;
   for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
     const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));

@@ -21,7 +21,7 @@ inline constexpr int64_t kFan = 1 << kFanBits;
 // Above the number of every point.
 inline constexpr int32_t kNoPoint = std::numeric_limits<int32_t>::max();
 
-// Sorting a point costs about as much as testing it against this many regions.
+// Fewer searches than this cost less without a sort, even if they meet every point.
 inline constexpr int64_t kSearchesToSort = 48;
 
 // A child with no points, or only NaN, has lower bounds of inf and upper ones of -inf.

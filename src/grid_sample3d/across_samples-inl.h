@@ -24,7 +24,7 @@ class SampleLanes {
 
   // Works out where the loads of samples [first, first + lanes) are; all are inside the volume.
   static HWY_INLINE void find_loads(const grid_sample::Block& block, const Taps<R, K>& taps,
-                                    int64_t first,
+                                    int64_t first, bool only_corners,
                                     std::array<PerSample<int32_t>, K * K * K / kRun>& loads) {
     for (int z = 0; z < K; ++z) {
       for (int y = 0; y < K; ++y) {
@@ -33,6 +33,7 @@ class SampleLanes {
           const auto column =
               kRun == 1 ? offset(block, taps, 0, x, first) : pair_start(block, taps, x, first);
           hn::Store(row + column, I(), &loads[((z * K + y) * K + x) / kRun][first]);
+          if (only_corners) return;
         }
       }
     }
@@ -95,6 +96,41 @@ class SampleLanes {
   }
 };
 
+// For samples whose taps are all whole cubes, as all are but those at the volume's edge. One offset
+// a lane then serves every load, and nothing is masked.
+template <class T, int K>
+struct CubeLanes {
+  using R = Real<T>;
+  using D = hn::ScalableTag<R>;
+
+  const T* channel;
+  const grid_sample::Block& block;
+  const int32_t* corners;
+  int64_t first;
+
+  static HWY_INLINE bool fit(const Taps<R, K>& taps, int64_t first) {
+    const Int32s<D> ints;
+    auto flaws = hn::Zero(ints);
+    for (const auto& axis : taps) {
+      const auto lowest = hn::Load(ints, &axis.index[0][first]);
+      const auto span = hn::Load(ints, &axis.index[K - 1][first]) - lowest;
+      flaws = hn::Or3(flaws, hn::BroadcastSignBit(lowest), span - hn::Set(ints, K - 1));
+    }
+    return hn::AllTrue(ints, hn::Eq(flaws, hn::Zero(ints)));
+  }
+
+  HWY_INLINE hn::Vec<D> spread(const PerSample<R>& factors) const {
+    return hn::Load(D(), &factors[first]);
+  }
+
+  HWY_INLINE std::array<hn::Vec<D>, K> row(int z, int y) const {
+    const T* start = channel + z * block.stride[2] + y * block.stride[1];
+    std::array<hn::Vec<D>, K> values;
+    for (int x = 0; x < K; x += 2) load_pairs(D(), start + x, corners, values[x], values[x + 1]);
+    return values;
+  }
+};
+
 template <class T, int kRun, bool kSlopes, int K>
 void sample_in_runs(const grid_sample::Block& shared, const Taps<Real<T>, K>& taps, int64_t count,
                     Results<Real<T>, kSlopes>& results) {
@@ -102,14 +138,25 @@ void sample_in_runs(const grid_sample::Block& shared, const Taps<Real<T>, K>& ta
   const typename Lanes::D d;
   const grid_sample::Block block = shared;  // so that the stores cannot alias it
   std::array<PerSample<int32_t>, K * K * K / kRun> loads;
+  std::array<bool, kTile> cubes;
   for (int64_t first = 0; first < count; first += kLanes<decltype(d)>) {
-    Lanes::find_loads(block, taps, first, loads);
+    cubes[first] = kRun == 2 && CubeLanes<T, K>::fit(taps, first);
+    Lanes::find_loads(block, taps, first, cubes[first], loads);
   }
   for (int64_t c = 0; c < block.channels.size(); ++c) {
     const T* channel = static_cast<const T*>(block.data) + c * block.channel_stride;
     for (int64_t first = 0; first < count; first += kLanes<decltype(d)>) {
-      const auto sums = interpolate<kSlopes>(d, Lanes{channel, block, taps, loads, first}, taps);
-      for (int r = 0; r < kResults<kSlopes>; ++r) hn::Store(sums[r], d, &results[r][c][first]);
+      const auto sample = [&](const auto& lanes) HWY_ATTR {
+        const auto sums = interpolate<kSlopes>(d, lanes, taps);
+        for (int r = 0; r < kResults<kSlopes>; ++r) hn::Store(sums[r], d, &results[r][c][first]);
+      };
+      if constexpr (kRun == 2) {
+        if (cubes[first]) {
+          sample(CubeLanes<T, K>{channel, block, &loads[0][first], first});
+          continue;
+        }
+      }
+      sample(Lanes{channel, block, taps, loads, first});
     }
   }
 }

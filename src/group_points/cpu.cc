@@ -1,15 +1,12 @@
-// A task puts some outputs' rows together on a stage, a block of channels at a time, and turns them
-// channels-first as it writes them.
+// The forward passes take a block of channels at a time, so that its rows stay in cache. A task
+// puts some outputs' rows together on a stage, and turns them channels-first as it writes them.
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <span>
 
 #include "group_points/kernels.h"
 #include "runtime/isa.h"
 #include "runtime/planes.h"
-#include "runtime/row_sums.h"
-#include "runtime/rows.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "group_points/cpu.cc"
@@ -23,87 +20,124 @@ namespace {
 
 using grouping::Gather;
 
+constexpr int64_t kBlock = 16;
 constexpr int64_t kOutputsAtOnce = 256;
-constexpr int64_t kBlockBytes = 128;
 
-// `make_rows(batch, outputs, indices, channels, stage)` fills a row of Staged for each
-// output.
+// The features, with each block's channels side by side if `wanted`, and otherwise as they lie.
+template <class T>
+class Blocks {
+ public:
+  Blocks(const ConstTable& features, bool wanted, const Team& team, const Context& context)
+      : features_(features),
+        packed_(context, wanted && !is_side_by_side(features) ? features.elements() : 0) {
+    if (packed_.data() == nullptr) return;
+    const Pieces blocks{features.columns(), kBlock}, stretches{features.rows(), 2048};
+    const int64_t per_batch = blocks.count() * stretches.count();
+    team.for_each(features.batches() * per_batch, [&](int64_t task, int /*member*/) {
+      const Range channels = blocks[task % per_batch / stretches.count()];
+      const Range points = stretches[task % stretches.count()];
+      features.read(task / per_batch, points, channels,
+                    packed(task / per_batch, channels).from(points.begin, 0));
+    });
+  }
+
+  ConstMatrix of(int64_t batch, Range channels) const {
+    if (packed_.data() != nullptr) return packed(batch, channels);
+    return features_.at(batch, 0).from(0, channels.begin);
+  }
+
+ private:
+  static bool is_side_by_side(const ConstTable& features) {
+    return features.columns() == 1 || features.column_stride() == 1;
+  }
+  Matrix packed(int64_t batch, Range channels) const {
+    return row_major(&packed_[(batch * features_.columns() + channels.begin) * features_.rows()],
+                     channels.size());
+  }
+
+  const ConstTable& features_;
+  Scratch<T> packed_;
+};
+
+struct Tile {
+  int64_t batch;
+  Range outputs;
+  Range channels;
+  const int64_t* indices;
+};
+
+// `make_rows(tile, stage)` returns a matrix on the stage, with a row of Staged for each output.
 template <class Staged, class MakeRows>
 void gather_by(const Gather& job, const Team& team, const Context& context,
                const MakeRows& make_rows) {
-  const Pieces tiles{
-      job.output.rows(),
-      std::max<int64_t>(kOutputsAtOnce / std::max<int64_t>(job.per_output / 8, 1), 1)};
-  constexpr int64_t kChannels = kBlockBytes / sizeof(Staged);
-  const Scratch<int64_t> indices(context, team.size(), tiles.step * job.per_output);
-  const Scratch<Staged> stage(context, team.size(), tiles.step * kChannels);
-  team.for_each(job.output.batches() * tiles.count(), [&](int64_t task, int member) {
-    const int64_t batch = task / tiles.count();
-    const Range outputs = tiles[task % tiles.count()];
-    read_indices(job.indices, batch, {outputs.begin * job.per_output, outputs.end * job.per_output},
-                 indices.row(member));
-    for_each_piece({0, job.output.columns()}, kChannels, [&](Range channels) {
-      make_rows(batch, outputs, indices.row(member), channels, stage.row(member));
-      job.output.write(batch, outputs, channels, row_major(stage.row(member), channels.size()));
-    });
+  const int64_t at_once = kOutputsAtOnce / std::clamp<int64_t>(job.per_output / 8, 1, 256);
+  const Pieces tiles{job.output.rows(), at_once}, blocks{job.output.columns(), kBlock};
+  const int64_t per_batch = blocks.count() * tiles.count();
+  const Scratch<int64_t> indices(context, team.size(), tiles[0].size() * job.per_output);
+  team.for_each(job.output.batches() * per_batch, [&](int64_t task, int member) {
+    const Tile tile{task / per_batch, tiles[task % tiles.count()],
+                    blocks[task % per_batch / tiles.count()], indices.row(member)};
+    const Range terms{tile.outputs.begin * job.per_output, tile.outputs.end * job.per_output};
+    read_indices(job.indices, tile.batch, terms, indices.row(member));
+    alignas(kCacheLine) std::array<Staged, kOutputsAtOnce * kBlock> stage;
+    job.output.write(tile.batch, tile.outputs, tile.channels, make_rows(tile, stage.data()));
   });
 }
 
 template <class T>
-void copy_rows(const Gather& job, const Team& team, const Context& context) {
-  // Turning the features pays only if a fair share of them is read.
-  const bool turned = 8 * job.output.rows() >= job.features.rows();
-  const auto rows =
-      turned ? std::optional<Rows>(std::in_place, job.features, context) : std::nullopt;
-  gather_by<T>(job, team, context,
-               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, T* to)
-                   HWY_ATTR {
-                     const int64_t width = channels.size(),
-                                   stride = rows ? rows->stride() : job.features.row_stride();
-                     const T* from = rows ? rows->template first<T>(batch)
-                                          : static_cast<const T*>(job.features.at(batch, 0).data);
-                     const int64_t step = rows ? 1 : job.features.column_stride();
-                     for (const int64_t index : std::span(indices, outputs.size())) {
-                       const T* row = from + index * stride + channels.begin * step;
-                       if (rows) {
-                         copy_row(row, width, to);
-                       } else {
-                         for (int64_t c = 0; c < width; ++c) to[c] = row[c * step];
-                       }
-                       to += width;
-                     }
-                   });
+ConstMatrix copy_tile(const ConstMatrix features, const Tile& tile, T* const stage) {
+  const std::span indices(tile.indices, tile.outputs.size());
+  const int64_t width = tile.channels.size();
+  const T* from = static_cast<const T*>(features.data);
+  T* to = stage;
+  if (features.column_stride == 1 && width >= 4) {
+    for (const int64_t index : indices) {
+      copy_row(from + index * features.row_stride, width, to);
+      to += width;
+    }
+    return row_major(stage, width);
+  }
+  for (int64_t c = 0; c < width; ++c) {
+    const T* plane = from + c * features.column_stride;
+    HWY_UNROLL(4)
+    for (const int64_t index : indices) *to++ = plane[index * features.row_stride];
+  }
+  return column_major(stage, tile.outputs.size());
 }
 
-// Both arrays are (outputs, per_output).
-template <class R>
-struct Terms {
-  const int64_t* indices;
-  const R* weights;
-  int64_t outputs;
-  int64_t per_output;
-};
+template <class T>
+void copy_rows(const Gather& job, const Team& team, const Context& context) {
+  // Packing pays only for whole vectors of channels, of which a fair share is read.
+  const bool packed = job.features.columns() >= 8 && 2 * job.output.rows() >= job.features.rows();
+  const Blocks<T> blocks(job.features, packed, team, context);
+  gather_by<T>(job, team, context, [&](const Tile& tile, T* stage) {
+    return copy_tile(blocks.of(tile.batch, tile.channels), tile, stage);
+  });
+}
 
-template <class T, class D = hn::ScalableTag<Real<T>>>
-void blend(const T* rows, int64_t stride, int64_t width, const Terms<Real<T>> terms, Real<T>* to) {
+// `weights` has `per_output` for each of the tile's outputs.
+template <class T, class D = hn::CappedTag<Real<T>, kBlock>>
+void blend_tile(const ConstMatrix features, const Tile tile, const Real<T>* weights,
+                int64_t per_output, Real<T>* to) {
   const D d;
+  const int64_t width = tile.channels.size();
   if constexpr (kLanes<D> > 1) {
-    if (width < kLanes<D>) return blend<T, hn::Half<D>>(rows, stride, width, terms, to);
+    if (width < kLanes<D>)
+      return blend_tile<T, hn::Half<D>>(features, tile, weights, per_output, to);
   }
-  const auto [indices, weights, outputs, per_output] = terms;
-  for (int64_t i = 0; i < outputs; ++i, to += width) {
-    for (int64_t column = 0; column < width; column += 2 * kLanes<D>) {
-      // A vector that would stick out of the row steps back over its neighbour.
-      const int64_t a = std::min(column, width - kLanes<D>);
-      const int64_t b = std::min(column + kLanes<D>, width - kLanes<D>);
+  for (int64_t column = 0; column < width; column += 2 * kLanes<D>) {
+    // A vector that would stick out of the row steps back over its neighbour.
+    const int64_t a = std::min(column, width - kLanes<D>);
+    const int64_t b = std::min(column + kLanes<D>, width - kLanes<D>);
+    for (int64_t i = 0; i < tile.outputs.size(); ++i) {
       auto sum_a = hn::Zero(d), sum_b = sum_a;
       for (int64_t j = i * per_output; j < (i + 1) * per_output; ++j) {
-        const T* row = rows + indices[j] * stride;
+        const T* row = static_cast<const T*>(features.data) + tile.indices[j] * features.row_stride;
         sum_a = hn::MulAdd(hn::Set(d, weights[j]), load(d, row + a), sum_a);
         sum_b = hn::MulAdd(hn::Set(d, weights[j]), load(d, row + b), sum_b);
       }
-      hn::StoreU(sum_a, d, to + a);
-      hn::StoreU(sum_b, d, to + b);
+      hn::StoreU(sum_a, d, to + i * width + a);
+      hn::StoreU(sum_b, d, to + i * width + b);
     }
   }
 }
@@ -112,15 +146,14 @@ template <class T>
 void blend_rows(const Gather& job, const ConstTable& weights, const Team& team,
                 const Context& context) {
   using R = Real<T>;
-  const Rows rows(job.features, context);
+  const Blocks<T> blocks(job.features, true, team, context);
   const Planes<R> dense_weights(weights, false, context);
-  const int64_t k = job.per_output;
-  gather_by<R>(job, team, context,
-               [&](int64_t batch, Range outputs, const int64_t* indices, Range channels, R* to) {
-                 const R* own = dense_weights.data() + batch * weights.rows() + outputs.begin * k;
-                 blend(rows.first<T>(batch) + channels.begin, rows.stride(), channels.size(),
-                       {indices, own, outputs.size(), k}, to);
-               });
+  gather_by<R>(job, team, context, [&](const Tile& tile, R* stage) {
+    const int64_t first = tile.batch * weights.rows() + tile.outputs.begin * job.per_output;
+    blend_tile<T>(blocks.of(tile.batch, tile.channels), tile, dense_weights.data() + first,
+                  job.per_output, stage);
+    return row_major(stage, tile.channels.size());
+  });
 }
 
 void gather_rows(const Gather& job, const Context& context) {
@@ -140,15 +173,6 @@ namespace voxops {
 
 void grouping::gather_on_cpu(const Gather& job, const Context& context) {
   VOXOPS_DISPATCH(gather_rows)(job, context);
-}
-
-void grouping::scatter_on_cpu(const ConstTable& grad_output, const ConstTable& indices,
-                              const Table& sums, const Context& context) {
-  const auto find_cells = [&](int64_t batch, Range rows, int64_t* cells) {
-    read_indices(indices, batch, rows, cells);
-  };
-  RowSums({sums.batches(), indices.rows(), sums.rows(), sums.columns()}, find_cells, context)
-      .sum(Rows(grad_output, context), sums);
 }
 
 }  // namespace voxops

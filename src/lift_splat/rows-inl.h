@@ -54,7 +54,7 @@ void sum_block(std::span<const Entry> list, const Partners<T>& partners,
   const int64_t last = std::min((kVectors - 1) * kLanes<D>, columns - column - kLanes<D>);
   const auto offset = [last](int v) { return v + 1 < kVectors ? v * kLanes<D> : last; };
   std::array<hn::Vec<D>, kVectors> sums;
-  HWY_UNROLL(8)
+  HWY_UNROLL(12)
   for (int v = 0; v < kVectors; ++v) sums[v] = hn::Zero(d);
   for (const Entry& entry : list) {
     weights.prefetch_after(entry);
@@ -63,16 +63,16 @@ void sum_block(std::span<const Entry> list, const Partners<T>& partners,
     }
     const auto weight = hn::Set(d, weights.values[entry.point]);
     const T* row = rows + column + entry.partner * stride;
-    HWY_UNROLL(8)
+    HWY_UNROLL(12)
     for (int v = 0; v < kVectors; ++v) {
       sums[v] = hn::MulAdd(weight, load(d, row + offset(v)), sums[v]);
     }
   }
-  HWY_UNROLL(8)
+  HWY_UNROLL(12)
   for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, to + column + offset(v));
 }
 
-template <class T, class D = hn::ScalableTag<Real<T>>, int kMostVectors = 8>
+template <class T, class D = hn::ScalableTag<Real<T>>, int kMostVectors = 12>
 HWY_INLINE void sum_rows(std::span<const Entry> list, const Partners<T>& partners,
                          const Weights<Real<T>> weights, Real<T>* to) {
   if constexpr (kLanes<D> > 1) {
