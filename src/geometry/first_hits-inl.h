@@ -78,10 +78,11 @@ class FirstHits {
           const TreeNode<R>& node = tree.node(level, index);
           return bits_touching(node, region) & bits_below(node.first.data(), limit);
         },
-        [&](int64_t leaf) HWY_ATTR {
+        [&](int64_t leaf) HWY_ATTR __attribute__((always_inline)) {
+          const uint32_t inside = bits_inside(tree, leaf, region);
+          if (inside == 0) return true;
           const int32_t* numbers = tree.numbers() + leaf * kFan;
-          count += append(numbers, bits_inside(tree, leaf, region) & bits_below(numbers, limit),
-                          found + count);
+          count += append(numbers, inside & bits_below(numbers, limit), found + count);
           if (count < enough) return true;
           if (!tree.sorted()) return false;
           std::nth_element(found, found + wanted, found + count);
