@@ -7,20 +7,9 @@ option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
-set(VOXOPS_OPERATORS
-  adaptive_max_pool3d
-  ball_query
-  box_iou
-  furthest_point_sample
-  grid_sample3d
-  group_points
-  knn
-  lift_splat
-  nms_bev
-  points_in_boxes
-  roipoint_pool3d
-  voxel_pool
-  voxelize)
+# Every folder with a binding is an operator.
+file(GLOB VOXOPS_OPERATORS CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src" src/*/bind.cc)
+list(TRANSFORM VOXOPS_OPERATORS REPLACE "/bind.cc" "")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

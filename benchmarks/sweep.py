@@ -13,7 +13,7 @@ from .processes import REUSE_MEMORY, in_new_process
 from .suite import Options, Table
 
 # A stock call that is quicker than this says more about Python than about either kernel.
-_OVERHEAD_SECONDS = 100e-6
+_QUICK_SECONDS = 250e-6
 
 _VARIANTS = {
     **{f"{c} channels": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
@@ -29,11 +29,11 @@ _MODES = {
     for padding in ("zeros", "border", "reflection")
 }
 
-_Ratios = dict[str, dict[str, float]]  # by operator, then input
+_Times = dict[str, dict[str, tuple[float, float]]]  # ours and stock's, by operator and input
 
 
-def _time_everything(options: Options, setting: str) -> _Ratios:
-    ratios: _Ratios = {}
+def _time_everything(options: Options, setting: str) -> _Times:
+    times: _Times = {}
     for make, way in itertools.product(jobs.JOBS, ("forward", "backward")):
         name = f"{make.__name__} {way}"
         if not options.wants(name):
@@ -44,9 +44,8 @@ def _time_everything(options: Options, setting: str) -> _Ratios:
             _check(job)
             ours, stock = median_seconds(getattr(job, way)(), rounds=3, budget=0.06)
             print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
-            if stock > _OVERHEAD_SECONDS:
-                ratios.setdefault(name, {})[label] = stock / ours
-    return ratios
+            times.setdefault(name, {})[label] = ours, stock
+    return times
 
 
 def _check(job: jobs.Job) -> None:
@@ -57,7 +56,8 @@ def _check(job: jobs.Job) -> None:
     torch.testing.assert_close(ours.float(), exact, rtol=0, atol=atol)
 
 
-def _summary(ratios: dict[str, float]) -> str:
+def _summary(times: dict[str, tuple[float, float]]) -> str:
+    ratios = {name: stock / ours for name, (ours, stock) in times.items() if stock > _QUICK_SECONDS}
     worst = min(ratios, key=ratios.__getitem__)
     return f"{median(ratios.values()):.1f}; {ratios[worst]:.1f} at {worst}"
 
@@ -79,4 +79,10 @@ def run(options: Options) -> Table:
         for name, setting in settings.items()
     ]
     rows = [[name, *(_summary(column[name]) for column in columns)] for name in columns[0]]
-    return Table(["Operator", *settings], rows)
+    pairs = (pair for column in columns for times in column.values() for pair in times.values())
+    excess = max((ours - stock for ours, stock in pairs if stock <= _QUICK_SECONDS), default=0)
+    quick = (
+        f"Inputs that stock PyTorch does in under {_QUICK_SECONDS * 1e6:.0f} µs are left out. "
+        f"On those, voxops took at most {excess * 1e6:.0f} µs longer."
+    )
+    return Table(["Operator", *settings], rows, [quick])

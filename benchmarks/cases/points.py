@@ -58,7 +58,7 @@ def ball_query(sensors: Sensors) -> Case:
 
 def gather(features: Tensor, indices: Tensor) -> Tensor:
     flat = indices.flatten(1)[:, None].expand(-1, features.shape[1], -1)
-    return features.gather(2, flat).unflatten(2, indices.shape[1:])
+    return torch.unflatten(features.gather(2, flat), 2, indices.shape[1:])
 
 
 def blend(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 #include "voxops/adaptive_max_pool3d.h"
 
-#include "adaptive_max_pool3d/cpu.h"
-#include "adaptive_max_pool3d/cuda.h"
+#include "adaptive_max_pool3d/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
 

@@ -1,5 +1,5 @@
 // The forward pass: chooses what a vector's lanes stand for.
-#include "adaptive_max_pool3d/cpu.h"
+#include "adaptive_max_pool3d/kernels.h"
 
 #include <limits>
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "adaptive_max_pool3d/cpu.h"
+#include "adaptive_max_pool3d/kernels.h"
 #include "runtime/isa.h"
 #include "runtime/parallel.h"
 #include "runtime/planes.h"

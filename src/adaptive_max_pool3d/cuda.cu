@@ -1,5 +1,5 @@
 // The forward pass. A group of lanes shares a window, and merges what they found by shuffles.
-#include "adaptive_max_pool3d/cuda.h"
+#include "adaptive_max_pool3d/kernels.h"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // The backward pass: each output is a row of one column, and each voxel a cell to add it to.
-#include "adaptive_max_pool3d/cuda.h"
+#include "adaptive_max_pool3d/kernels.h"
 #include "runtime/check.h"
 #include "runtime/cuda/copy.h"
 #include "runtime/cuda/row_sums.h"

@@ -1,7 +1,7 @@
 // What reads the volume: the forward pass and the grid's gradient. Threads share out the samples.
 #include <optional>
 
-#include "grid_sample3d/cpu.h"
+#include "grid_sample3d/kernels.h"
 #include "grid_sample3d/source.h"
 #include "runtime/isa.h"
 #include "runtime/parallel.h"

@@ -5,7 +5,7 @@
 #include <limits>
 #include <span>
 
-#include "grid_sample3d/cpu.h"
+#include "grid_sample3d/kernels.h"
 #include "grid_sample3d/slabs.h"
 #include "runtime/isa.h"
 #include "runtime/parallel.h"

@@ -6,8 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "grid_sample3d/cuda.h"
 #include "grid_sample3d/cuda_samples.h"
+#include "grid_sample3d/kernels.h"
 #include "runtime/cuda/copy.h"
 #include "runtime/scratch.h"
 

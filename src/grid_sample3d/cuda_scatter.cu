@@ -3,8 +3,8 @@
 #include <array>
 #include <bit>
 
-#include "grid_sample3d/cuda.h"
 #include "grid_sample3d/cuda_samples.h"
+#include "grid_sample3d/kernels.h"
 #include "runtime/cuda/copy.h"
 #include "runtime/cuda/row_sums.h"
 
@@ -102,8 +102,9 @@ void input_gradient_as(const ConstView& grad_output, const ConstView& grid, Samp
                        const View& grad_input, const Context& context) {
   const Samples<R> samples(grid, grid_sample::spatial(grad_input.shape), sampling);
   const Table table(grad_input, 1);
-  const bool worth_turning = table.columns() >= kManyChannels && table.column_stride() != 1 &&
-                             grid_sample::worth_repacking(samples.table.rows() * K * K * K, table.rows());
+  const bool worth_turning =
+      table.columns() >= kManyChannels && table.column_stride() != 1 &&
+      grid_sample::worth_repacking(samples.table.rows() * K * K * K, table.rows());
   const bool in_place = !is_half(table.dtype()) && !worth_turning;
   const Scratch<R> unrounded(context, in_place ? 0 : table.elements());
   const View sums =

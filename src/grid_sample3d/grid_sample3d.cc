@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "grid_sample3d/cpu.h"
-#include "grid_sample3d/cuda.h"
+#include "grid_sample3d/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
 #include "runtime/cuda/copy.h"

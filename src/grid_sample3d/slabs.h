@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "grid_sample3d/cpu.h"
+#include "grid_sample3d/geometry.h"
+#include "grid_sample3d/tiles.h"
 #include "runtime/parallel.h"
 #include "runtime/range.h"
 #include "runtime/scratch.h"

@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "grid_sample3d/cpu.h"
+#include "grid_sample3d/geometry.h"
+#include "grid_sample3d/tiles.h"
 #include "runtime/dtype.h"
 #include "runtime/parallel.h"
 #include "runtime/range.h"

@@ -10,7 +10,8 @@
 #include <array>
 
 #include "grid_sample3d/axis-inl.h"
-#include "grid_sample3d/cpu.h"
+#include "grid_sample3d/geometry.h"
+#include "grid_sample3d/tiles.h"
 #include "runtime/matrix.h"
 #include "runtime/range.h"
 #include "runtime/simd-inl.h"

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "group_points/kernels.h"
-#include "lift_splat/cpu.h"
-#include "lift_splat/cuda.h"
+#include "lift_splat/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
 #include "runtime/scratch.h"

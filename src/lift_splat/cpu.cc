@@ -1,5 +1,5 @@
 // A task owns some lists, and so the rows that they sum to: cells forward, and pixels backward.
-#include "lift_splat/cpu.h"
+#include "lift_splat/kernels.h"
 
 #include <algorithm>
 #include <span>
@@ -37,7 +37,7 @@ class Parts {
   }
 
  private:
-  static constexpr int64_t kPerList = 4;
+  static constexpr int64_t kPerList = 8;  // entries that writing a row costs as much as
 
   // Bisection never answers a larger `work` with an earlier list, even if the ends are unsorted.
   int64_t first_after(int64_t batch, int64_t work) const {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "lift_splat/cpu.h"
+#include "lift_splat/kernels.h"
 #include "runtime/counting_sort.h"
 #include "runtime/isa.h"
 

@@ -1,5 +1,5 @@
 // A group of lanes owns a list: a cell forward, and a pixel backward.
-#include "lift_splat/cuda.h"
+#include "lift_splat/kernels.h"
 
 #include <array>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Builds the lists: a radix sort by cell, and a transposition by pixel.
-#include "lift_splat/cuda.h"
+#include "lift_splat/kernels.h"
 #include "runtime/cuda/elements.h"
 #include "runtime/cuda/sorted_entries.h"
 #include "voxel_pool/cell.h"

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "lift_splat/cpu.h"
-#include "lift_splat/cuda.h"
+#include "lift_splat/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
 

@@ -1,5 +1,5 @@
 // The forward pass. A task is a box: it finds its points, then writes its rows.
-#include "roipoint_pool3d/cpu.h"
+#include "roipoint_pool3d/kernels.h"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // The backward pass: each slot's gradient is a row, and each point a cell to add it to.
-#include "roipoint_pool3d/cpu.h"
+#include "roipoint_pool3d/kernels.h"
 #include "runtime/row_sums.h"
 #include "runtime/rows.h"
 #include "runtime/table.h"

@@ -1,5 +1,5 @@
 // A block finds a box's points; then the whole device writes the rows.
-#include "roipoint_pool3d/cuda.h"
+#include "roipoint_pool3d/kernels.h"
 
 #include "geometry/cuda_first_hits.h"
 #include "runtime/cuda/copy.h"

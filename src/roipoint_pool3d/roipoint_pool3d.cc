@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "roipoint_pool3d/cpu.h"
-#include "roipoint_pool3d/cuda.h"
+#include "roipoint_pool3d/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
 

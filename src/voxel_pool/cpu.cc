@@ -1,4 +1,4 @@
-#include "voxel_pool/cpu.h"
+#include "voxel_pool/kernels.h"
 
 #include <algorithm>
 #include <array>

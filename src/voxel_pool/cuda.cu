@@ -1,4 +1,4 @@
-#include "voxel_pool/cuda.h"
+#include "voxel_pool/kernels.h"
 
 #include "runtime/cuda/copy.h"
 #include "runtime/cuda/row_sums.h"

@@ -5,8 +5,7 @@
 #include "runtime/backend.h"
 #include "runtime/check.h"
 #include "runtime/table.h"
-#include "voxel_pool/cpu.h"
-#include "voxel_pool/cuda.h"
+#include "voxel_pool/kernels.h"
 
 namespace voxops {
 namespace {

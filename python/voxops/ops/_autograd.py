@@ -1,4 +1,4 @@
-"""What autograd, `torch.vmap` and `torch.func.grad` need of an operator."""
+"""What autograd and `torch.func.grad` need of an operator."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -16,7 +16,7 @@ def transforms_are_active() -> bool:
 
 def may_be_differentiated(*tensors: Tensor) -> bool:
     """Under vmap, and in a program that is being recorded, `requires_grad` does not tell."""
-    if torch.compiler.is_exporting() or torch.jit.is_tracing() or transforms_are_active():
+    if torch.compiler.is_exporting() or torch._C._is_tracing() or transforms_are_active():
         return True
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
@@ -67,45 +67,3 @@ class Derivatives:
         function: Any = type(self._name, bases, {**members, "generate_vmap_rule": True})
         apply: Kernel = function.apply
         return apply
-
-
-def one_at_a_time(op: Kernel) -> Kernel:
-    """A vmap rule for an operator that has no batch axis."""
-
-    def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Tensor, int]:
-        def element(i: int) -> list[Any]:
-            pairs = zip(args, axes, strict=True)
-            return [arg if axis is None else arg.select(axis, i) for arg, axis in pairs]
-
-        return torch.stack([op(*element(i)) for i in range(info.batch_size)]), 0
-
-    return rule
-
-
-def refuse_to_map(name: str) -> Kernel:
-    def rule(*_: Any) -> NoReturn:
-        raise NotImplementedError(f"{name}: vmap needs results of one size, but the data sets it")
-
-    return rule
-
-
-def fold_into_batch(op: Kernel, tensor_count: int) -> Kernel:
-    """A vmap rule: the mapped axis becomes part of the batch, so there is still one call."""
-
-    def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Any, Any]:
-        stacked = [
-            tensor.expand(info.batch_size, *tensor.shape)
-            if axis is None
-            else tensor.movedim(axis, 0)
-            for tensor, axis in zip(args[:tensor_count], axes, strict=False)
-        ]
-        results = op(*(tensor.flatten(0, 1) for tensor in stacked), *args[tensor_count:])
-        leading = stacked[0].shape[:2]
-        if isinstance(results, Tensor):
-            return results.unflatten(0, leading), 0
-        return (
-            tuple(None if result is None else result.unflatten(0, leading) for result in results),
-            tuple(None if result is None else 0 for result in results),
-        )
-
-    return rule

@@ -8,15 +8,10 @@ from torch import Tensor
 
 from .._checks import HALF_TYPES, Check
 from .._runtime import HAS_CUDA, runs_on_gpu
-from ._autograd import (
-    Derivatives,
-    fold_into_batch,
-    one_at_a_time,
-    refuse_to_map,
-    transforms_are_active,
-)
+from ._autograd import Derivatives, transforms_are_active
 from ._dispatch import Kernel, calls_only_cpu_kernel, exporting_to_onnx
 from ._portable import into_outputs_of, with_cpu_fallback
+from ._vmap import fold_into_batch, one_at_a_time, refuse_to_map
 
 _library = torch.library.Library("voxops", "DEF")
 

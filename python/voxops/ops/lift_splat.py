@@ -40,10 +40,8 @@ def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
         _check.bad_shape("context", context, "(B, cams, C, H, W)", **known)
     if depth.dtype in HALF_TYPES and context.dtype == torch.float32:
         depth = depth.float()
-    elif (
-        context.dtype in HALF_TYPES and depth.dtype == torch.float32
-    ):  # as after an autocast softmax
-        context = context.float()
+    elif context.dtype in HALF_TYPES and depth.dtype == torch.float32:
+        context = context.float()  # as after an autocast softmax
     output: Tensor = splat_lists(depth, context, *plan, True)
     return output
 

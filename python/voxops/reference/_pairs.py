@@ -12,7 +12,7 @@ _PAIRS_AT_ONCE = 1 << 20
 def in_parts(items: Tensor, others: Tensor, cost: int = 1) -> tuple[Tensor, ...]:
     """Splits (..., M, F) along M, for comparing with (..., N, F)."""
     pairs_each = others.shape[:-1].numel() * cost
-    return items.split(max(_PAIRS_AT_ONCE // max(pairs_each, 1), 1), dim=-2)
+    return torch.split(items, max(_PAIRS_AT_ONCE // max(pairs_each, 1), 1), dim=-2)
 
 
 def joined(parts: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:

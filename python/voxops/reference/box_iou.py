@@ -51,8 +51,10 @@ def _measure(a: Tensor, b: Tensor, measure: str) -> Tensor:
     apart = (b[..., 6] - a[..., 6]).abs()
     height = (a[..., 7] + b[..., 7] - apart).minimum(2 * a[..., 7].minimum(b[..., 7]))
     shared = (_shared_area(a, b) * height.clamp(min=0)).clamp(min=0).minimum(size_a.minimum(size_b))
-    whole = {"iou": size_a + size_b - shared, "iof": size_a, "area": 1}[measure]
-    return (shared / whole).clamp(max=None if measure == "area" else 1, min=0).nan_to_num(0)
+    if measure == "area":
+        return shared.nan_to_num(0)
+    whole = size_a + size_b - shared if measure == "iou" else size_a
+    return (shared / whole).clamp(0, 1).nan_to_num(0)
 
 
 def _shared_area(a: Tensor, b: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-// The CUDA kernels. They take checked arguments, which may be empty.
+// The CPU and CUDA kernels. They take checked arguments; the CPU's are never empty.
 #pragma once
 
 #include "runtime/table.h"
@@ -6,9 +6,13 @@
 
 namespace voxops::voxels {
 
+void pool_on_cpu(const ConstTable& coords, const ConstTable& features, const VoxelGrid& grid,
+                 const Table& output, const Context& context);
 void pool_on_cuda(const ConstTable& coords, const ConstView& features, const VoxelGrid& grid,
                   const Table& output, const Context& context);
 
+void gradient_on_cpu(const ConstTable& grad_output, const ConstTable& coords, const VoxelGrid& grid,
+                     const Table& grad_features, const Context& context);
 void gradient_on_cuda(const ConstView& grad_output, const ConstTable& coords, const VoxelGrid& grid,
                       const View& grad_features, const Context& context);
 

@@ -1,18 +1,26 @@
-// The CUDA kernels. They take checked arguments, none of them empty.
+// The CPU and CUDA kernels. They take checked arguments, none of them empty.
 #pragma once
 
+#include "grid_sample3d/geometry.h"
 #include "voxops/grid_sample3d.h"
 
 namespace voxops::grid_sample {
 
+void sample_on_cpu(const ConstView& input, const ConstView& grid, Sampling sampling,
+                   const View& output, const Context& context);
 void sample_on_cuda(const ConstView& input, const ConstView& grid, Sampling sampling,
                     const View& output, const Context& context);
 
 // Not for nearest, whose gradient is zero.
+void grid_gradient_on_cpu(const ConstView& grad_output, const ConstView& input,
+                          const ConstView& grid, Sampling sampling, const View& grad_grid,
+                          const Context& context);
 void grid_gradient_on_cuda(const ConstView& grad_output, const ConstView& input,
                            const ConstView& grid, Sampling sampling, const View& grad_grid,
                            const Context& context);
 
+void input_gradient_on_cpu(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
+                           const View& grad_input, const Context& context);
 void input_gradient_on_cuda(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
                             const View& grad_input, const Context& context);
 

@@ -1,23 +1,9 @@
-// The CPU kernels. They take checked arguments, none of them empty.
+// How the CPU kernels cut up samples and channels.
 #pragma once
 
 #include <cstdint>
 
-#include "grid_sample3d/geometry.h"
-#include "voxops/grid_sample3d.h"
-
 namespace voxops::grid_sample {
-
-void sample_on_cpu(const ConstView& input, const ConstView& grid, Sampling sampling,
-                   const View& output, const Context& context);
-
-// Not for nearest, whose gradient is zero.
-void grid_gradient_on_cpu(const ConstView& grad_output, const ConstView& input,
-                          const ConstView& grid, Sampling sampling, const View& grad_grid,
-                          const Context& context);
-
-void input_gradient_on_cpu(const ConstView& grad_output, const ConstView& grid, Sampling sampling,
-                           const View& grad_input, const Context& context);
 
 // Samples are located, and then used, this many at a time.
 inline constexpr int64_t kTile = 256;
