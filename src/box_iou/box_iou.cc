@@ -10,6 +10,8 @@ namespace {
 void compare(const Check& check, const ConstView& a, const ConstView& b,
              std::optional<BoxOrigin> origin, OverlapMeasure measure, const View& result,
              const Context& context) {
+  check.option("measure", measure, OverlapMeasure::kShared);
+  if (origin) check.option("origin", *origin, BoxOrigin::kCenter);
   check.boxes("a", a, !origin);
   check.boxes("b", b, !origin);
   check.alike("b", b, a.dtype);

@@ -16,7 +16,10 @@ namespace {
 constexpr int64_t kLongestAxis = int64_t{1} << 30;
 
 // Returns the output's shape.
-Dims check_inputs(const Check& check, const ConstView& input, const ConstView& grid) {
+Dims check_inputs(const Check& check, const ConstView& input, const ConstView& grid,
+                  Sampling sampling) {
+  check.option("interpolation", sampling.interpolation, Interpolation::kCubic);
+  check.option("padding", sampling.padding, Padding::kReflection);
   check.floating("input", input);
   check.geometry("grid", grid, input.dtype);
   check.shape("input", input, "(N, C, D, H, W)", {kAny, kAny, kAny, kAny, kAny});
@@ -58,7 +61,7 @@ void grid_gradient(const ConstView& grad_output, const ConstView& input, const C
 void grid_sample3d(const ConstView& input, const ConstView& grid, Sampling sampling,
                    const View& output, const Context& context) {
   const Check check("grid_sample3d");
-  check.output("output", output, input.dtype, check_inputs(check, input, grid));
+  check.output("output", output, input.dtype, check_inputs(check, input, grid, sampling));
   if (output.empty() || input.empty()) return clear({output, 1}, context);
   VOXOPS_RETURN_IF_CUDA(context,
                         grid_sample::sample_on_cuda(input, grid, sampling, output, context));
@@ -70,7 +73,7 @@ void grid_sample3d_backward(const ConstView& grad_output, const ConstView& input
                             const std::optional<View>& grad_input,
                             const std::optional<View>& grad_grid, const Context& context) {
   const Check check("grid_sample3d_backward");
-  check.shape("grad_output", grad_output, check_inputs(check, input, grid));
+  check.shape("grad_output", grad_output, check_inputs(check, input, grid, sampling));
   check.dtype("grad_output", grad_output, input.dtype);
   if (grad_input) check.output("grad_input", *grad_input, input.dtype, input.shape);
   if (grad_grid) check.output("grad_grid", *grad_grid, grid.dtype, grid.shape);

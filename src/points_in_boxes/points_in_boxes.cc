@@ -9,6 +9,7 @@ namespace voxops {
 void points_in_boxes(const ConstView& points, const ConstView& boxes, BoxOrigin origin,
                      const View& first, const Context& context) {
   const Check check("points_in_boxes");
+  check.option("origin", origin, BoxOrigin::kCenter);
   check.cloud_and("boxes", points, boxes, 7);
   check.contiguous_output("first", first, DType::kInt64, {points.shape[0], points.shape[1]});
   if (first.empty()) return;
@@ -21,6 +22,7 @@ void points_in_boxes(const ConstView& points, const ConstView& boxes, BoxOrigin 
 void points_in_boxes_mask(const ConstView& points, const ConstView& boxes, BoxOrigin origin,
                           const View& mask, const Context& context) {
   const Check check("points_in_boxes_mask");
+  check.option("origin", origin, BoxOrigin::kCenter);
   check.cloud_and("boxes", points, boxes, 7);
   check.contiguous_output("mask", mask, DType::kBool,
                           {points.shape[0], points.shape[1], boxes.shape[1]});

@@ -13,6 +13,7 @@ void roipoint_pool3d(const ConstView& points, const ConstView& features, const C
                      BoxOrigin origin, const View& pooled, const View& counts, const View& indices,
                      const Context& context) {
   const Check check("roipoint_pool3d");
+  check.option("origin", origin, BoxOrigin::kCenter);
   check.floating("features", features);
   check.geometry("points", points, features.dtype);
   check.geometry("boxes", boxes, features.dtype);

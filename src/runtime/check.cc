@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <stdexcept>
@@ -13,10 +14,13 @@
 namespace voxops {
 namespace {
 
+thread_local std::string_view last_operator = "voxops";
+
 std::string name_of(DType dtype) {
   constexpr std::array kNames{"float16", "bfloat16", "float32", "float64",
                               "int32",   "int64",    "bool"};
-  return kNames.at(static_cast<size_t>(dtype));
+  const auto number = static_cast<size_t>(dtype);
+  return number < kNames.size() ? kNames[number] : "type " + std::to_string(number);
 }
 
 bool is_integer(DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; }
@@ -70,15 +74,37 @@ std::string to_string(const Dims& dims) {
   return text + ")";
 }
 
+std::string_view running_operator() { return last_operator; }
+
+Check::Check(std::string_view op) : op_(op) { last_operator = op; }
+
+void Check::addressable(std::string_view name, const ConstView& view) const {
+  double elements = 1, reach = 0;  // doubles cannot overflow, and are exact up to these limits
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    const auto size = static_cast<double>(std::max<int64_t>(view.shape[axis], 1));
+    elements *= size;
+    reach += size * std::abs(static_cast<double>(view.strides[axis]));
+  }
+  if (elements >= 0x1p48) {
+    bad_value(name, "have sizes that multiply to less than 2^48", to_string(view.shape));
+  }
+  if (reach >= 0x1p52) {
+    bad_value(name, "span fewer than 2^52 elements", "strides " + to_string(view.strides));
+  }
+  if (view.data == nullptr && !view.empty()) bad_value(name, "have data", "a null pointer");
+}
+
 void Check::shape(std::string_view name, const ConstView& view, std::string_view pattern,
                   const Dims& expected) const {
   if (!has_shape(view, expected)) {
     bad_value(name, std::string("have shape ").append(pattern), to_string(view.shape));
   }
+  addressable(name, view);
 }
 
 void Check::shape(std::string_view name, const ConstView& view, const Dims& expected) const {
   if (!has_shape(view, expected)) shape(name, view, to_string(expected), expected);
+  addressable(name, view);
 }
 
 void Check::dtype(std::string_view name, const ConstView& view, DType expected) const {
@@ -86,7 +112,7 @@ void Check::dtype(std::string_view name, const ConstView& view, DType expected) 
 }
 
 void Check::floating(std::string_view name, const ConstView& view) const {
-  if (is_integer(view.dtype) || view.dtype == DType::kBool) {
+  if (view.dtype > DType::kFloat64) {
     bad_type(name, "float16, bfloat16, float32 or float64", view.dtype);
   }
 }
@@ -135,7 +161,7 @@ void Check::cloud_and(std::string_view name, const ConstView& points, const Cons
 
 void Check::boxes(std::string_view name, const ConstView& view, bool seen_from_above) const {
   floating(name, view);
-  if (seen_from_above && has_shape(view, {kAny, 5})) return;
+  if (seen_from_above && has_shape(view, {kAny, 5})) return addressable(name, view);
   shape(name, view, seen_from_above ? "(N, 5) or (N, 7)" : "(N, 7)", {kAny, 7});
 }
 
@@ -185,6 +211,10 @@ void Check::bad_index(std::string_view name, int64_t lowest, int64_t limit, int6
   const std::string range =
       "lie in [" + std::to_string(lowest) + ", " + std::to_string(limit) + ")";
   throw std::out_of_range(message(name, range, std::to_string(got)));
+}
+
+void Check::bad_option(std::string_view name, int got, int last) const {
+  bad_value(name, "be one of its enumerators, 0 to " + std::to_string(last), std::to_string(got));
 }
 
 void Check::bad_type(std::string_view name, std::string_view expected, DType got) const {

@@ -17,11 +17,16 @@ std::string to_string(const Dims& dims);
 // Whether the stretches of memory that two views span have a byte in common.
 bool may_overlap(const ConstView& a, const ConstView& b);
 
+// The operator whose Check this thread made last, for errors that come from deep in its kernels.
+std::string_view running_operator();
+
 class Check {
  public:
-  explicit Check(std::string_view op) : op_(op) {}
+  // `op` is a literal.
+  explicit Check(std::string_view op);
 
-  // `pattern` is how the message spells `expected`, such as "(B, M, 7)".
+  // `pattern` is how the message spells `expected`, such as "(B, M, 7)". Every view passes through
+  // here, and is then so small that no count, offset or estimate of work can overflow.
   void shape(std::string_view name, const ConstView& view, std::string_view pattern,
              const Dims& expected) const;
   void shape(std::string_view name, const ConstView& view, const Dims& expected) const;
@@ -43,6 +48,11 @@ class Check {
   // (N, 7), or (N, 5) too if they are `seen_from_above`.
   void boxes(std::string_view name, const ConstView& view, bool seen_from_above) const;
 
+  template <class Enum>
+  void option(std::string_view name, Enum value, Enum last) const {
+    if (value > last) bad_option(name, static_cast<int>(value), static_cast<int>(last));
+  }
+
   // What is numbered in 32 bits, within a batch element.
   void countable(std::string_view name, const Dims& shape, int64_t count) const;
   void not_negative(std::string_view name, const Dims& sizes) const;
@@ -62,6 +72,8 @@ class Check {
                               int64_t got) const;
 
  private:
+  void addressable(std::string_view name, const ConstView& view) const;
+  [[noreturn]] void bad_option(std::string_view name, int got, int last) const;
   [[noreturn]] void bad_type(std::string_view name, std::string_view expected, DType got) const;
   std::string message(std::string_view name, std::string_view expected, std::string_view got) const;
 

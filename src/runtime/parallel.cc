@@ -7,11 +7,10 @@
 #include <exception>
 #include <stdexcept>
 
+#include "runtime/thresholds.h"
+
 namespace voxops {
 namespace {
-
-// Less than this is done before a sleeping thread has woken.
-constexpr int64_t kWorkPerThread = int64_t{1} << 15;
 
 // Hands out ever shorter ranges. Long ones keep a thread on its own pages, so that two do not
 // fault in the same one; short ones even out the finish.
@@ -37,8 +36,8 @@ class Queue {
 
 Team::Team(const Context& context, int64_t work)
     : parallel_for_(context.parallel_for),
-      size_(static_cast<int>(
-          std::max<int64_t>(1, std::min<int64_t>(work / kWorkPerThread, context.threads)))) {}
+      size_(static_cast<int>(std::max<int64_t>(
+          1, std::min<int64_t>(work / thresholds.work_per_thread, context.threads)))) {}
 
 void Team::run(int64_t count, const void* body, Call call) const {
   const int64_t members = std::min<int64_t>(size_, count);

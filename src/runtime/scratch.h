@@ -5,15 +5,15 @@
 #include <cstdint>
 #include <memory>
 #include <memory_resource>
-#include <new>
-#include <stdexcept>
 
 #include "runtime/cache.h"
-#include "runtime/pages.h"
 #include "runtime/range.h"
 #include "voxops/context.h"
 
 namespace voxops {
+
+// Throws OutOfMemory, or std::length_error if the size overflows.
+void* borrow(const Context& context, int64_t rows, int64_t columns, int64_t element_bytes);
 
 // Uninitialised rows of T. Each starts on a cache line of its own, so threads can own one apiece.
 template <class T>
@@ -23,18 +23,9 @@ class Scratch {
 
   Scratch(const Context& context, int64_t rows, int64_t columns)
       : stride_(round_up(columns, kCacheLine / sizeof(T))) {
-    size_t bytes = 0;
-    if (__builtin_mul_overflow(rows, stride_, &bytes) ||
-        __builtin_mul_overflow(bytes, sizeof(T), &bytes)) {
-      throw std::bad_array_new_length();
-    }
-    if (bytes == 0) return;
-    if (context.cuda && context.scratch == std::pmr::new_delete_resource()) {
-      throw std::invalid_argument("voxops: a CUDA context's scratch must give device memory");
-    }
-    data_ = {static_cast<T*>(context.scratch->allocate(bytes, kCacheLine)),
-             {context.scratch, bytes}};
-    if (!context.cuda) advise_huge_pages(data_.get(), bytes);
+    if (rows == 0 || stride_ == 0) return;
+    void* block = borrow(context, rows, stride_, sizeof(T));
+    data_ = {static_cast<T*>(block), {context.scratch, rows * stride_ * sizeof(T)}};
   }
 
   T* data() const { return data_.get(); }

@@ -6,11 +6,12 @@
 
 #include "runtime/matrix.h"
 #include "runtime/pages.h"
+#include "runtime/thresholds.h"
 
 namespace voxops {
 
 // Whether an output is too large to be still cached when it is next read.
-constexpr bool worth_streaming(int64_t bytes) { return bytes > int64_t{20} << 20; }
+inline bool worth_streaming(int64_t bytes) { return bytes > thresholds.cached_bytes; }
 
 // For one that is written from front to back. Fresh pages then gain nothing: the system clears each
 // just before its first write, which leaves it in cache.

@@ -10,7 +10,7 @@ endif()
 
 file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
 add_executable(voxops_tests ${test_sources})
-target_link_libraries(voxops_tests PRIVATE voxops voxops_internal GTest::gtest_main)
+target_link_libraries(voxops_tests PRIVATE voxops voxops_internal fuzz_calls GTest::gtest_main)
 target_compile_options(voxops_tests PRIVATE -O1)  # quicker to build; the kernels keep their flags
 add_test(NAME core COMMAND voxops_tests)
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .._checks import HALF_TYPES, Check
 from .._runtime import HAS_CUDA, runs_on_gpu
+from ._allocation import raise_if_too_large
 from ._autograd import (
     Derivatives,
     fold_into_batch,
@@ -66,11 +67,12 @@ def define(
     elsewhere = portable if writes else with_cpu_fallback(name, portable, native)
     if not writes and not sized_by_data:
         elsewhere = into_outputs_of(allocate, elsewhere)
-    _library.impl(name, elsewhere, "CompositeExplicitAutograd")
-    _library.impl(name, native, "CPU")
+    kernels = {"CompositeExplicitAutograd": elsewhere, "CPU": native}
     if HAS_CUDA:
-        _library.impl(name, _on_own_gpu(op, native, elsewhere, tensor_count), "CUDA")
-    torch.library.register_fake(op, allocate, lib=_library)
+        kernels["CUDA"] = _on_own_gpu(op, native, elsewhere, tensor_count)
+    for key, kernel in kernels.items():
+        _library.impl(name, _explaining_sizes(op, kernel), key)
+    torch.library.register_fake(op, _explaining_sizes(op, allocate), lib=_library)
     if autocast_to_float32:
         for key in autocast_keys:
             _library.impl(name, _widening(op, autocast_to_float32, key), key)
@@ -90,13 +92,28 @@ def define(
             if transforms_are_active():
                 return for_transforms(*args)
             if calls_only_cpu_kernel(args[:tensor_count]):
-                return native(*args)
+                try:  # as `_explaining_sizes`, without the time of another frame
+                    return native(*args)
+                except RuntimeError as error:
+                    raise_if_too_large(error, op, args)
+                    raise
         if onnx is not None and exporting_to_onnx():
             allocate(*args)
             return onnx(*args)
         return op(*args)
 
     return call
+
+
+def _explaining_sizes(op: Any, inner: Kernel) -> Kernel:
+    def kernel(*args: Any) -> Any:
+        try:
+            return inner(*args)
+        except RuntimeError as error:
+            raise_if_too_large(error, op, args)
+            raise
+
+    return kernel
 
 
 def _on_own_gpu(op: Any, native: Kernel, elsewhere: Kernel, tensor_count: int) -> Kernel:
