@@ -29,7 +29,8 @@ struct Cuda {
 struct Context {
   int threads = hardware_threads();
   ParallelFor parallel_for = run_on_new_threads;
-  // Asked only from the calling thread, and given everything back before the operator returns.
+  // Asked only from the calling thread, and given everything back before the operator returns. If
+  // it refuses, the operator throws std::bad_alloc, and its outputs may be partly written.
   std::pmr::memory_resource* scratch = std::pmr::new_delete_resource();
   // If set, every view is in device memory. So must `scratch` be, and what it is given back may be
   // reused only by later work on the same stream.

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <new>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -22,17 +21,6 @@ enum class DType : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kI
 class TypeError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;
-};
-
-// Thrown when the context's scratch refuses a block, and std::length_error when a block's size
-// overflows. Both name the operator and the size. Outputs may be partly written.
-class OutOfMemory : public std::bad_alloc {
- public:
-  explicit OutOfMemory(const std::string& message) : message_(message) {}
-  const char* what() const noexcept override { return message_.what(); }
-
- private:
-  std::runtime_error message_;  // unlike a string, it is copied without throwing
 };
 
 // One integer per axis: a shape or its strides.
@@ -64,7 +52,7 @@ class Dims {
 
 // Element (i, j, ...) lies i * strides[0] + j * strides[1] + ... elements after `data`.
 // An output must overlap neither itself nor any other argument. Operators refuse a view whose
-// sizes, other than zeros, multiply to 2^48 or more.
+// sizes, other than zeros, multiply to 2^48 or more, or whose strides span 2^52 elements.
 template <class Void>
 struct BasicView {
   BasicView(Void* data, DType dtype, const Dims& shape, const Dims& strides)

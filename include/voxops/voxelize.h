@@ -40,7 +40,7 @@ void assign_voxels(const ConstView& points, const VoxelSpace& space, int64_t max
                    const VoxelLists& lists, const Context& context = {});
 
 // `voxels` is (total, max_points, F), in the points' type, and zero where no slot names it. A slot
-// out of range is passed over.
+// out of range is passed over. The others must differ, as those of `assign_voxels` do.
 void fill_voxels(const ConstView& points, const ConstView& slots, const View& voxels,
                  const Context& context = {});
 

@@ -9,16 +9,26 @@
 #include "runtime/pages.h"
 
 namespace voxops {
+namespace {
 
-void* borrow(const Context& context, int64_t rows, int64_t columns, int64_t element_bytes) {
-  const auto named = [](const std::string& text) {
-    return std::string(running_operator()) + ": " + text;
-  };
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& bytes)
+      : message_(std::string(running_operator()) + ": cannot allocate " + bytes +
+                 " bytes of scratch") {}
+
+  const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  std::runtime_error message_;  // unlike a string, it is copied without throwing
+};
+
+}  // namespace
+
+void* borrow(const Context& context, int64_t rows, int64_t row_bytes) {
   int64_t bytes = 0;
-  if (__builtin_mul_overflow(rows, columns, &bytes) ||
-      __builtin_mul_overflow(bytes, element_bytes, &bytes)) {
-    throw std::length_error(
-        named("scratch of " + to_string({rows, columns, element_bytes}) + " bytes overflows"));
+  if (__builtin_mul_overflow(rows, row_bytes, &bytes)) {
+    throw OutOfMemory(std::to_string(rows) + " x " + std::to_string(row_bytes));
   }
   if (context.cuda && context.scratch == std::pmr::new_delete_resource()) {
     throw std::invalid_argument("voxops: a CUDA context's scratch must give device memory");
@@ -28,8 +38,7 @@ void* borrow(const Context& context, int64_t rows, int64_t columns, int64_t elem
     if (!context.cuda) advise_huge_pages(block, bytes);
     return block;
   } catch (const std::bad_alloc&) {
-    std::throw_with_nested(
-        OutOfMemory(named("cannot allocate " + std::to_string(bytes) + " bytes of scratch")));
+    std::throw_with_nested(OutOfMemory(std::to_string(bytes)));
   }
 }
 

@@ -12,8 +12,8 @@
 
 namespace voxops {
 
-// Throws OutOfMemory, or std::length_error if the size overflows.
-void* borrow(const Context& context, int64_t rows, int64_t columns, int64_t element_bytes);
+// Throws a std::bad_alloc that names the operator and the size.
+void* borrow(const Context& context, int64_t rows, int64_t row_bytes);
 
 // Uninitialised rows of T. Each starts on a cache line of its own, so threads can own one apiece.
 template <class T>
@@ -22,9 +22,9 @@ class Scratch {
   Scratch(const Context& context, int64_t count) : Scratch(context, 1, count) {}
 
   Scratch(const Context& context, int64_t rows, int64_t columns)
-      : stride_(round_up(columns, kCacheLine / sizeof(T))) {
-    if (rows == 0 || stride_ == 0) return;
-    void* block = borrow(context, rows, stride_, sizeof(T));
+      : stride_(rows == 0 ? 0 : round_up(columns, kCacheLine / sizeof(T))) {
+    if (stride_ == 0) return;
+    void* block = borrow(context, rows, stride_ * int64_t{sizeof(T)});
     data_ = {static_cast<T*>(block), {context.scratch, rows * stride_ * sizeof(T)}};
   }
 

@@ -37,6 +37,10 @@ class BasicTable {
       if (axis != column_axis) add_row_axis({view.shape[axis], view.strides[axis]});
     }
     streamed_ = worth_streaming(bytes());
+    if (elements() == 0) {  // `data` may be null, and no offset may be added to that
+      batch_.stride = columns_.stride = 0;
+      for (Axis& axis : row_axes_) axis.stride = 0;
+    }
   }
 
   explicit BasicTable(const BasicView<Void>& view) : BasicTable(view, 0) {}

@@ -75,7 +75,9 @@ template <class T>
 VOXOPS_UNWATCHED void fill_as(T* to, int64_t count, Pattern pattern) {
   for (int64_t i = 0; i < count; ++i) {
     const double value = pattern.ordinary(static_cast<double>(i) / static_cast<double>(count));
-    if (pattern.random() % 256 < pattern.extremes) {
+    if (pattern.values.counting) {
+      to[i] = hwy::ConvertScalarTo<T>(i);
+    } else if (pattern.random() % 256 < pattern.extremes) {
       to[i] = extreme<T>(pattern);
     } else if constexpr (std::is_integral_v<T>) {
       to[i] = static_cast<T>(static_cast<int64_t>(value));
@@ -124,8 +126,9 @@ Dims odd_strides(Draw& draw, const Dims& shape, bool may_repeat) {
     const auto channels = inner_first.end() - 2 - order;
     std::rotate(inner_first.begin(), channels, channels + 1);
   } else {
-    for (int i = 1; i < shape.rank(); ++i)
+    for (int i = 1; i < shape.rank(); ++i) {
       std::swap(inner_first[i], inner_first[draw.below(i + 1)]);
+    }
   }
   const bool dense = !draw.one_in(2);
   Dims strides = shape;
@@ -158,7 +161,7 @@ Buffer::Buffer(DType dtype, const Dims& shape, const Dims& strides, int64_t lead
 }
 
 void Buffer::fill(Draw& draw, Values values, bool tame) {
-  const Pattern pattern{{values.low, std::min(values.high, 0x1p50)},
+  const Pattern pattern{{values.low, std::min(values.high, 0x1p50), values.counting},
                         draw.among({Spread::kEven, Spread::kEven, Spread::kLattice,
                                     Spread::kMostlyLow, Spread::kRising, Spread::kConstant}),
                         tame || !draw.one_in(3) ? 0 : draw.among<uint64_t>({1, 16, 128, 256}),

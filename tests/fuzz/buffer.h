@@ -14,6 +14,7 @@ namespace voxops::fuzz {
 struct Values {
   double low = -1;
   double high = 1;
+  bool counting = false;  // instead, each element is its place in memory
 };
 
 // In a double, which no shape can overflow. Negative sizes count as zero.

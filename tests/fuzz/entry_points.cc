@@ -153,6 +153,7 @@ void call_lift_splat(Trial& t) {
   const auto grad = t.input(dtype, pooled, {}, Reads::kSome);
   const auto grad_depth = t.optional_output(dtype, rig, kContiguous);
   const auto grad_features = t.optional_output(dtype, maps, kAnyStrides);
+  if (grad_depth) t.let_tasks_collide();
   t.call([&](const Context& c) {
     lift_splat_backward(grad, depth, features, lists, grad_depth, grad_features, c);
   });
@@ -330,7 +331,11 @@ void call_fill_voxels(Trial& t) {
   const Dims shape{t.size(5000), t.size(40), plus_three(t.size(20)) - 1};
   const int64_t count = t.size(60000);
   const auto points = t.input(t.float_type(), {count, shape[2]});
-  const auto slots = t.input(t.index_type(), {count}, below(times(shape[0], shape[1])));
+  Values values = below(times(shape[0], shape[1]));
+  values.counting = !t.errs_one_in(2);
+  if (!values.counting) t.let_tasks_collide();
+  const auto slots = t.input(t.index_type(), {count}, values, Reads::kAll,
+                             values.counting ? kContiguous : kAnyStrides);
   const auto voxels = t.output(points.dtype, shape);
   t.call([&](const Context& c) { fill_voxels(points, slots, voxels, c); });
 }

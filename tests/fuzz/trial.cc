@@ -110,8 +110,8 @@ int64_t Trial::size(int64_t most) {
   const int64_t kind = draw_.below(64);
   if (kind >= 62) return draw_.enormous();
   if (kind >= 60) return 0;
-  if (kind >= 52)
-    return 1 + draw_.below(mode_ == Mode::kQuick ? std::min<int64_t>(most, 300) : most);
+  if (mode_ == Mode::kQuick) most = std::min<int64_t>(most, 300);
+  if (kind >= 52) return 1 + draw_.below(most);
   return 1 + draw_.below(std::min<int64_t>(most, kind >= 36 ? 20 : 4));
 }
 
@@ -250,9 +250,7 @@ Trial::Run Trial::run(const std::function<void(const Context&)>& body, bool plai
     note(Outcome::kRefused, error);
   } catch (const std::out_of_range& error) {
     note(Outcome::kRefused, error);
-  } catch (const std::length_error& error) {
-    note(Outcome::kOutOfMemory, error);
-  } catch (const OutOfMemory& error) {
+  } catch (const std::bad_alloc& error) {
     note(Outcome::kOutOfMemory, error);
   }
   require(scratch.was_used_as_promised(), "only the caller asks for scratch, and gives it back");
@@ -275,6 +273,7 @@ void Trial::call(const std::function<void(const Context&)>& body) {
   const Run plain = run(body, true), other = run(body, false);
   verdict_ = {other.outcome, most_threads_started};
   if (plain.outcome == Outcome::kOutOfMemory || other.outcome == Outcome::kOutOfMemory) return;
+  if (tasks_may_collide_ && most_threads_started > 1) return;
   require(plain.outcome == other.outcome && plain.results == other.results,
           "no result depends on the threads or the memory");
 }

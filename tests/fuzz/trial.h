@@ -64,6 +64,8 @@ class Trial {
   View output(DType dtype, const Dims& shape, Strides strides = Strides::kContiguous);
   std::optional<View> optional_output(DType dtype, const Dims& shape, Strides strides);
   View overwrite_last_input();
+  // The indices may name an element twice, and which of two threads writes it last is then open.
+  void let_tasks_collide() { tasks_may_collide_ = true; }
 
   // Makes the call plainly, and again with other threads, scratch and thresholds. Throws
   // std::runtime_error if it breaks a promise of the headers'.
@@ -86,6 +88,7 @@ class Trial {
   std::deque<Buffer> buffers_;
   std::vector<View> views_;
   bool too_slow_ = false;
+  bool tasks_may_collide_ = false;
   Verdict verdict_;
 };
 
