@@ -5,12 +5,10 @@
 #include <limits>
 
 #include "runtime/table.h"
+#include "runtime/thresholds.h"
 
 namespace voxops::grid_sample {
 namespace {
-
-// A pass is as much as is likely to be still cached when it is sampled, and at least one block.
-constexpr int64_t kPassBytesPerThread = int64_t{2} << 20;
 
 int64_t voxels_of(const ConstView& input) {
   return input.shape[2] * input.shape[3] * input.shape[4];
@@ -47,7 +45,9 @@ Source::Source(const ConstView& input, int64_t taps, const Team& team, const Con
   if (strategy_ != Strategy::kRepack) return;
 
   const int64_t block_bytes = voxels_of(input) * channels_.step * size_of(input.dtype);
-  const int64_t fitting = std::max<int64_t>(1, kPassBytesPerThread * team.size() / block_bytes);
+  // A pass is as much as is likely to be still cached when it is sampled, and at least one block.
+  const int64_t fitting =
+      std::max<int64_t>(1, thresholds.cached_bytes_per_thread * team.size() / block_bytes);
   batches_per_pass_ = std::clamp<int64_t>(fitting / blocks(), 1, input.shape[0]);
   blocks_per_pass_ = std::min(fitting, blocks());
   packed_ = Scratch<std::byte>(context, batches_per_pass_ * blocks_per_pass_, block_bytes);

@@ -83,7 +83,7 @@ void interpolate_points_backward(const ConstView& grad_output, const ConstView& 
   if (grad_weights) {
     check.contiguous_output("grad_weights", *grad_weights, features.dtype, weights.shape);
   }
-  if (!grad_features && !grad_weights) return;
+  if (has_nothing_to_fill(grad_features) && has_nothing_to_fill(grad_weights)) return;
 
   const int64_t batches = features.shape[0], points = features.shape[2],
                 terms = per_batch(indices.shape);

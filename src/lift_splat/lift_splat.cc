@@ -30,6 +30,8 @@ splat::BasicLists<Void> checked(const Check& check, const std::string& name,
   return splat::BasicLists<Void>(lists);
 }
 
+bool is_empty(const PointLists& lists) { return lists.ends.empty() && lists.entries.empty(); }
+
 // Returns the shape that `grid`, the output or its gradient, must have.
 Dims check_factors(const Check& check, const ConstView& depth, const ConstView& features,
                    std::string_view name, const ConstView& grid) {
@@ -60,6 +62,7 @@ void splat_plan(const ConstView& coords, const VoxelGrid& grid, const PointLists
   const auto cells = checked(check, "by_cell", by_cell, shape[0], count, table.rows());
   const auto pixels =
       checked(check, "by_pixel", by_pixel, shape[0], shape[1] * image, table.rows());
+  if (is_empty(by_cell) && is_empty(by_pixel)) return;
   const splat::Frustum frustum{static_cast<int32_t>(shape[2]), static_cast<int32_t>(image)};
   VOXOPS_RETURN_IF_CUDA(context, splat::plan_on_cuda(table, grid, frustum, cells, pixels, context));
   splat::plan_on_cpu(table, grid, frustum, cells, pixels, context);
@@ -74,6 +77,7 @@ void list_points(const ConstView& owners, const ConstView& partners, const Point
   check.shape("partners", partners, owners.shape);
   const auto to =
       checked(check, "lists", lists, owners.shape[0], per_batch(lists.ends.shape), owners.shape[1]);
+  if (is_empty(lists)) return;
   const splat::Pairs pairs{ConstTable(owners), ConstTable(partners)};
   VOXOPS_RETURN_IF_CUDA(context, splat::list_on_cuda(pairs, to, context));
   splat::list_on_cpu(pairs, to, context);
@@ -104,7 +108,7 @@ void lift_splat_backward(const ConstView& grad_output, const ConstView& depth,
   if (grad_features) check.output("grad_features", *grad_features, depth.dtype, features.shape);
   const auto lists = checked(check, "by_pixel", by_pixel, depth.shape[0],
                              ConstTable(features, 2).rows(), per_batch(depth.shape));
-  if (!grad_depth && !grad_features) return;
+  if (has_nothing_to_fill(grad_depth) && has_nothing_to_fill(grad_features)) return;
   const splat::Gradients job{lists,         {grad_output, 1},        ConstTable(depth),
                              {features, 2}, table_of(grad_depth, 0), table_of(grad_features, 2)};
   VOXOPS_RETURN_IF_CUDA(context, splat::gradients_on_cuda(job, context));

@@ -12,6 +12,7 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
                      const Context& context) {
   const ConstTable slots(indices);
   check.indices("indices", slots, {kNoCell, points}, context);
+  if (has_nothing_to_fill(grad_points) && has_nothing_to_fill(grad_features)) return;
   const auto find_cells = [&](int64_t batch, Range rows, int64_t* cells) {
     read_indices(slots, batch, rows, cells);
   };
@@ -19,7 +20,7 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
   const int64_t columns = grad_features ? grad_pooled.shape[3] : 3;
   const RowSums sums({slots.batches(), slots.rows(), points, columns}, find_cells, context);
   const auto sum_into = [&](const std::optional<View>& grad, Range part) {
-    if (!grad || grad->empty()) return;
+    if (has_nothing_to_fill(grad)) return;
     if (grad_pooled.empty()) return fill_zeros(Table(*grad, 2), context);
     sums.sum(Rows(ConstTable(slice(grad_pooled, 3, part), 3), context), Table(*grad, 2));
   };

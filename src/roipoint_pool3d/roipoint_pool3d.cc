@@ -43,9 +43,8 @@ void roipoint_pool3d_backward(const ConstView& grad_pooled, const ConstView& ind
   check.floating("grad_pooled", grad_pooled);
   check.integer("indices", indices);
   const Dims& shape = grad_pooled.shape;
-  if (shape.rank() != 4 || shape[3] < 3) {
-    check.bad_value("grad_pooled", "have shape (B, M, S, 3 + C)", to_string(shape));
-  }
+  check.shape("grad_pooled", grad_pooled, "(B, M, S, 3 + C)",
+              {kAny, kAny, kAny, std::max<int64_t>(shape[3], 3)});
   check.shape("indices", indices, {shape[0], shape[1], shape[2]});
   if (!grad_points && !grad_features) return;
 

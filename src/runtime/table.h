@@ -220,6 +220,11 @@ inline std::optional<Table> table_of(const std::optional<View>& view, int column
   return view ? std::optional(Table(*view, column_axis)) : std::nullopt;
 }
 
+// An empty view's other axes may be far too long to loop over.
+inline bool has_nothing_to_fill(const std::optional<View>& output) {
+  return !output || output->empty();
+}
+
 // (N) or (N, F), as the rows of one batch element.
 template <class Void>
 BasicTable<Void> unbatched(const BasicView<Void>& view) {

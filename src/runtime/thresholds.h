@@ -9,6 +9,7 @@ namespace voxops {
 struct Thresholds {
   int64_t work_per_thread = int64_t{1} << 15;  // less is done before a sleeping thread has woken
   int64_t cached_bytes = int64_t{20} << 20;
+  int64_t cached_bytes_per_thread = int64_t{2} << 20;
 };
 
 inline Thresholds thresholds;

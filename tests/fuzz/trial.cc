@@ -108,8 +108,11 @@ Trial::Trial(std::span<const uint8_t> bytes, Mode mode)
 int64_t Trial::size(int64_t most) {
   if (mode_ == Mode::kCrowded) return 1 + draw_.below(most);
   const int64_t kind = draw_.below(64);
-  if (kind >= 62) return draw_.enormous();
-  if (kind >= 60) return 0;
+  // Only beside a zero can an enormous size get past the checks, so each makes the other likelier.
+  if (kind >= (drew_extreme_ ? 48 : 61)) {
+    drew_extreme_ = true;
+    return draw_.one_in(2) ? draw_.enormous() : 0;
+  }
   if (mode_ == Mode::kQuick) most = std::min<int64_t>(most, 300);
   if (kind >= 52) return 1 + draw_.below(most);
   return 1 + draw_.below(std::min<int64_t>(most, kind >= 36 ? 20 : 4));
@@ -228,13 +231,16 @@ Trial::Run Trial::run(const std::function<void(const Context&)>& body, bool plai
       thresholds.work_per_thread = draw_.among({1, 64});
     }
     if (draw_.one_in(3)) thresholds.cached_bytes = 0;
+    if (draw_.one_in(3)) thresholds.cached_bytes_per_thread = draw_.among({0, 1 << 10, 1 << 14});
     if (errs_one_in(16)) requests = draw_.below(16);
   }
   WatchedScratch scratch(plainly ? 0 : 0xFF, static_cast<size_t>(256 * most_elements_), requests);
   context.scratch = &scratch;
   if (is_traced()) {
     std::cerr << "  " << active_isa() << ", " << context.threads << " threads, thresholds "
-              << to_string({thresholds.work_per_thread, thresholds.cached_bytes}) << "\n";
+              << to_string({thresholds.work_per_thread, thresholds.cached_bytes,
+                            thresholds.cached_bytes_per_thread})
+              << "\n";
   }
 
   Run run;

@@ -87,6 +87,7 @@ class Trial {
   double most_elements_;
   std::deque<Buffer> buffers_;
   std::vector<View> views_;
+  bool drew_extreme_ = false;
   bool too_slow_ = false;
   bool tasks_may_collide_ = false;
   Verdict verdict_;
