@@ -78,7 +78,7 @@ class FirstHits {
           const TreeNode<R>& node = tree.node(level, index);
           return bits_touching(node, region) & bits_below(node.first.data(), limit);
         },
-        [&](int64_t leaf) HWY_ATTR __attribute__((always_inline)) {
+        [&](int64_t leaf) HWY_ATTR VOXOPS_INLINE_IN_SEARCH {
           const uint32_t inside = bits_inside(tree, leaf, region);
           if (inside == 0) return true;
           const int32_t* numbers = tree.numbers() + leaf * kFan;

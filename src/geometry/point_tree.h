@@ -13,6 +13,14 @@
 #include "runtime/range.h"
 #include "runtime/table.h"
 
+// For a lambda given to `search`. Clang refuses to force one instruction set's code into a function
+// that serves all.
+#ifdef __clang__
+#define VOXOPS_INLINE_IN_SEARCH
+#else
+#define VOXOPS_INLINE_IN_SEARCH __attribute__((always_inline))
+#endif
+
 namespace voxops {
 
 inline constexpr int kFanBits = 4;
