@@ -51,7 +51,8 @@ class Dims {
 };
 
 // Element (i, j, ...) lies i * strides[0] + j * strides[1] + ... elements after `data`.
-// An output must overlap neither itself nor any other argument.
+// An output must overlap neither itself nor any other argument. Operators refuse a view whose
+// sizes, other than zeros, multiply to 2^48 or more, or whose strides span 2^52 elements.
 template <class Void>
 struct BasicView {
   BasicView(Void* data, DType dtype, const Dims& shape, const Dims& strides)
@@ -59,9 +60,9 @@ struct BasicView {
 
   // A contiguous, row-major array.
   BasicView(Void* data, DType dtype, const Dims& shape) : BasicView(data, dtype, shape, shape) {
-    int64_t stride = 1;
+    uint64_t stride = 1;  // may wrap, for a shape that every operator refuses
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-      strides[axis] = stride;
+      strides[axis] = static_cast<int64_t>(stride);
       stride *= shape[axis];
     }
   }

@@ -37,6 +37,10 @@ class BasicTable {
       if (axis != column_axis) add_row_axis({view.shape[axis], view.strides[axis]});
     }
     streamed_ = worth_streaming(bytes());
+    if (elements() == 0) {  // `data` may be null, and no offset may be added to that
+      batch_.stride = columns_.stride = 0;
+      for (Axis& axis : row_axes_) axis.stride = 0;
+    }
   }
 
   explicit BasicTable(const BasicView<Void>& view) : BasicTable(view, 0) {}
@@ -214,6 +218,11 @@ BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
 
 inline std::optional<Table> table_of(const std::optional<View>& view, int column_axis) {
   return view ? std::optional(Table(*view, column_axis)) : std::nullopt;
+}
+
+// An empty view's other axes may be far too long to loop over.
+inline bool has_nothing_to_fill(const std::optional<View>& output) {
+  return !output || output->empty();
 }
 
 // (N) or (N, F), as the rows of one batch element.
