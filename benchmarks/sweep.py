@@ -42,7 +42,7 @@ def _time_everything(options: Options, setting: str) -> _Times:
             torch.manual_seed(0)
             job = make(variant)
             _check(job)
-            ours, stock = median_seconds(getattr(job, way)(), rounds=3, budget=0.06)
+            ours, stock = median_seconds(getattr(job, way)(), rounds=5, budget=0.05)
             print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
             times.setdefault(name, {})[label] = ours, stock
     return times
