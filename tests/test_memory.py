@@ -22,6 +22,8 @@ from voxops.ops.splat_plan import list_points
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
 
+LIBC = ctypes.CDLL(None)
+
 POINTS, BOXES = torch.linspace(0, 4, 60).view(1, 20, 3), torch.ones(1, 2, 7)
 COORDS, VOLUME = POINTS.int(), torch.ones(1, 2, 3, 3, 3)
 SPACE = (1, 1, 1), (0, 0, 0, 4, 4, 4)
@@ -52,15 +54,22 @@ WITH_SCRATCH = {
 }
 
 
-def bytes_of(kind):
-    counts = Path("/proc/self/statm").read_text().split()
-    return int(counts[["mapped", "resident"].index(kind)]) * resource.getpagesize()
+def bytes_from_malloc():
+    """Unlike the resident size, this does not grow with fragmentation."""
+
+    class Totals(ctypes.Structure):
+        _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+    LIBC.mallinfo2.restype = Totals
+    _, _, _, _, mapped, _, _, in_arenas, _, _ = LIBC.mallinfo2().counts
+    return mapped + in_arenas
 
 
 def cap_memory():
     torch.set_num_threads(1)  # a thread's stack and arena count too
     _, hard = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (bytes_of("mapped") + 2**30, hard))
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, hard))
 
 
 @pytest.fixture(scope="module")
@@ -174,9 +183,8 @@ def growth_over(count):
             call()
         gc.collect()
         sys._clear_type_cache()  # it keeps up to 4,096 names alive
-        ctypes.CDLL(None).malloc_trim(0)
         return {
-            "bytes": bytes_of("resident"),
+            "bytes": bytes_from_malloc(),
             "scratch": len(_runtime._borrowed),
             "tensors": sum(type(thing) is torch.Tensor for thing in gc.get_objects()),
             "holders": sum(sys.getrefcount(tensor) + tensor._use_count() for tensor in tensors),
@@ -188,8 +196,9 @@ def growth_over(count):
     return {kind: after[kind] - before[kind] for kind in before}, count // len(calls)
 
 
+@pytest.mark.skipif(not hasattr(LIBC, "mallinfo2"), reason="needs glibc 2.33")
 def test_ten_thousand_calls_leak_nothing(capped):
     growth, rounds = capped(growth_over, 10_000)
     assert (growth["scratch"], growth["tensors"], growth["holders"]) == (0, 0, 0)
     assert growth["objects"] < rounds / 2  # one call that leaks one object would add `rounds`
-    assert growth["bytes"] < rounds * 4096
+    assert growth["bytes"] < rounds * 256

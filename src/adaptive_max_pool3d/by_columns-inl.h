@@ -75,7 +75,7 @@ HWY_INLINE void reduce_along_rows(const Pooling<T>& p, const Real<T>* pairs, con
                                   Range outputs) {
   const D d;
   for (int64_t o = outputs.begin; o < outputs.end; o += kLanes<D>) {
-    Best<D> best{};
+    Best<D> best{hn::Zero(d), hn::Zero(typename Best<D>::I())};
     for (int64_t step = 0; step < p.x.widest; ++step, steps += kLanes<D>) {
       hn::Vec<D> value, index;
       load_pairs(d, pairs, steps, value, index);
