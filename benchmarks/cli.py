@@ -19,6 +19,7 @@ _SUITES = {
     "sweep": "channels, sizes, types and settings",
     "scaling": "ten times the size",
     "rivals": "torch.compile and ONNX Runtime",
+    "mmcv": "needs a compiled mmcv",
 }
 
 

@@ -124,7 +124,8 @@ class FirstHits {
     const D d;
     hn::StoreU(hn::Set(d, kNoPoint), d, values.data() + values.size());
     for (size_t i = 0; i < values.size(); i += kLanes<D>) {
-      const auto own = hn::Load(d, &values[i]);
+      const int32_t* own_values = &values[i];  // may run on into the padding
+      const auto own = hn::Load(d, own_values);
       auto rank = hn::Zero(d);
       for (const int32_t other : values) {
         rank = rank - hn::BroadcastSignBit(hn::Set(d, other) - own);
@@ -132,7 +133,7 @@ class FirstHits {
       std::array<int32_t, kLanes<D>> ranks;
       hn::StoreU(rank, d, ranks.data());
       for (int64_t lane = 0; lane < kLanes<D>; ++lane) {
-        sorted[ranks[lane]] = values.data()[i + lane];
+        sorted[ranks[lane]] = own_values[lane];
       }
     }
   }
