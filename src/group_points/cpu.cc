@@ -122,8 +122,9 @@ void blend_tile(const ConstMatrix features, const Tile tile, const Real<T>* weig
   const D d;
   const int64_t width = tile.channels.size();
   if constexpr (kLanes<D> > 1) {
-    if (width < kLanes<D>)
+    if (width < kLanes<D>) {
       return blend_tile<T, hn::Half<D>>(features, tile, weights, per_output, to);
+    }
   }
   for (int64_t column = 0; column < width; column += 2 * kLanes<D>) {
     // A vector that would stick out of the row steps back over its neighbour.

@@ -18,8 +18,9 @@ void check_grouping(DType dtype, int64_t channels, int64_t outputs, Layout layou
   const auto indices = Array::uniform(DType::kInt64, {2, outputs}, 0, kPoints);
   std::vector<double> gathered, sums(features.size());
   for (int64_t i = 0; i < grad.size(); ++i) {
-    const int64_t from =
-        i / outputs * kPoints + indices[i / outputs / channels * outputs + i % outputs];
+    const auto point =
+        static_cast<int64_t>(indices[i / outputs / channels * outputs + i % outputs]);
+    const int64_t from = i / outputs * kPoints + point;
     gathered.push_back(features[from]);
     sums[from] += grad[i];
   }
@@ -39,7 +40,7 @@ void check_blending(DType dtype, int64_t channels, int64_t outputs, int64_t k, L
   std::vector<double> blended(grad.size()), sums(features.size()), dots(weights.size());
   for (int64_t i = 0; i < grad.size() * k; ++i) {
     const int64_t term = i / k / outputs / channels * outputs * k + i % (outputs * k);
-    const int64_t from = i / k / outputs * kPoints + indices[term];
+    const int64_t from = i / k / outputs * kPoints + static_cast<int64_t>(indices[term]);
     blended[i / k] += weights[term] * features[from];
     sums[from] += weights[term] * grad[i / k];
     dots[term] += features[from] * grad[i / k];

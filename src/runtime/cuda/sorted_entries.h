@@ -50,7 +50,10 @@ class SortedEntries {
   // `cell_of(entry)` runs on the device. An entry whose cell is negative is dropped.
   template <class CellOf>
   SortedEntries(int64_t entries, int64_t cells, const CellOf& cell_of, const Context& context)
-      : entries_(entries), cells_(cells), storage_(context, kParts, entries * (narrow_ ? 4 : 8)) {
+      : entries_(entries),
+        cells_(cells),
+        narrow_(fits_32_bits(std::max(entries, cells))),
+        storage_(context, kParts, entries * (narrow_ ? 4 : 8)) {
     if (entries == 0) return;
     narrow_ ? sort<uint32_t>(cell_of, context) : sort<uint64_t>(cell_of, context);
   }
@@ -85,7 +88,7 @@ class SortedEntries {
 
   int64_t entries_;
   int64_t cells_;
-  bool narrow_ = fits_32_bits(std::max(entries_, cells_));
+  bool narrow_;
   Scratch<std::byte> storage_;
 };
 
