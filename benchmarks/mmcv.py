@@ -21,6 +21,7 @@ _FROM_ABOVE = [0, 1, 3, 4, 6]
 
 
 def _cases(scene: sensors.Sensors) -> Iterator[tuple[str, _Call, _Call, _Compare]]:
+    calls: tuple[_Call, _Call]
     for name in ("pillars", "voxels"):
         scan = workloads.voxelize(name, scene)
         calls = partial(voxops.voxelize, *scan), partial(mmcv.ops.voxelization, *scan)
