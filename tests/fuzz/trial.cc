@@ -124,7 +124,7 @@ int64_t Trial::count(int64_t most) {
 
 double Trial::number(std::initializer_list<double> ordinary) {
   if (!errs_one_in(16)) return draw_.among(ordinary);
-  const double magnitude =
+  const auto magnitude =
       draw_.among<double>({0, 5e-324, 1e-45, 1e-30, 1e-8, 1e8, 1e30, 1e300, HUGE_VAL, NAN});
   return draw_.one_in(4) ? -magnitude : magnitude;
 }
@@ -218,22 +218,24 @@ struct Trial::Run {
   std::vector<std::vector<uint64_t>> results;
 };
 
-Trial::Run Trial::run(const std::function<void(const Context&)>& body, bool plainly) {
-  Context context{.threads = 1};
-  int64_t requests = kHighest;
-  if (!plainly) {
-    const bool real = mode_ == Mode::kCrowded || draw_.one_in(32);
-    context.parallel_for = real ? run_and_count : run_last_first;
-    context.threads = mode_ == Mode::kCrowded ? kCrowd
-                      : real                  ? 3
-                                              : draw_.among({2, 3, 5, 16, 64, 1000, 1, 0, -1});
-    if (!draw_.one_in(mode_ == Mode::kCrowded ? 2 : 8)) {
-      thresholds.work_per_thread = draw_.among({1, 64});
-    }
-    if (draw_.one_in(3)) thresholds.cached_bytes = 0;
-    if (draw_.one_in(3)) thresholds.cached_bytes_per_thread = draw_.among({0, 1 << 10, 1 << 14});
-    if (errs_one_in(16)) requests = draw_.below(16);
+Context Trial::draw_threads_and_thresholds() {
+  Context context{.threads = kCrowd, .parallel_for = run_and_count};
+  if (mode_ != Mode::kCrowded) {
+    const bool real = draw_.one_in(32);
+    if (!real) context.parallel_for = run_last_first;
+    context.threads = real ? 3 : draw_.among({2, 3, 5, 16, 64, 1000, 1, 0, -1});
   }
+  if (!draw_.one_in(mode_ == Mode::kCrowded ? 2 : 8)) {
+    thresholds.work_per_thread = draw_.among({1, 64});
+  }
+  if (draw_.one_in(3)) thresholds.cached_bytes = 0;
+  if (draw_.one_in(3)) thresholds.cached_bytes_per_thread = draw_.among({0, 1 << 10, 1 << 14});
+  return context;
+}
+
+Trial::Run Trial::run(const std::function<void(const Context&)>& body, bool plainly) {
+  Context context = plainly ? Context{.threads = 1} : draw_threads_and_thresholds();
+  const int64_t requests = !plainly && errs_one_in(16) ? draw_.below(16) : kHighest;
   WatchedScratch scratch(plainly ? 0 : 0xFF, static_cast<size_t>(256 * most_elements_), requests);
   context.scratch = &scratch;
   if (is_traced()) {

@@ -79,6 +79,7 @@ class Trial {
   View argument(DType dtype, Dims shape, Strides strides, bool is_output);
   void spoil(DType& dtype, Dims& shape);
   void spoil(View& view);
+  Context draw_threads_and_thresholds();
   Run run(const std::function<void(const Context&)>& body, bool plainly);
   void require(bool kept, std::string_view promise) const;
 
