@@ -27,7 +27,7 @@ void add_gradients(const ConstTable& grad_output, const ConstTable& indices,
   const Table sums = grad_input.as_one_column();
   // Atomics on a half type would round at every step.
   if (context.deterministic || is_half(sums.dtype())) {
-    return RowSums(grads.rows(), sums.rows(), cell_of, context).add({grads, false}, sums);
+    return RowSums(grads.rows(), sums.rows(), cell_of, context).add({grads}, sums);
   }
 
   with_real_type(sums.dtype(), [&]<class R>(R) {

@@ -25,7 +25,6 @@ class Rows {
 
  private:
   ConstTable table_;
-
   Scratch<std::byte> copy_;
 };
 

@@ -13,7 +13,6 @@ namespace voxops::cuda {
 // Entry e stands for row e >> `shift` of `rows`, times `weights[e]` if there are weights.
 struct Addends {
   ConstTable rows;  // of one batch element
-
   int shift = 0;
   const void* weights = nullptr;  // in the type that arithmetic is done in
   int64_t first_row = 0;
