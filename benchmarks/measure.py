@@ -1,5 +1,6 @@
 """Times one case, and its floor."""
 
+import time
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,7 @@ from voxops._runtime import fresh
 from .case import Case, Result, size_of
 
 _PROBE_FLOATS = 1 << 25  # 128 MiB: larger than the caches
+_SLOW_SECONDS = 5  # a peer that takes longer is timed once
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,10 @@ def check(case: Case) -> int:
 
 
 def measure(case: Case) -> Timing:
+    start = time.perf_counter()
     written = check(case)
-    ours, peer = median_seconds([case.ours, case.peer], rounds=7, budget=2)
+    rounds = 7 if time.perf_counter() - start < _SLOW_SECONDS else 1
+    ours, peer = median_seconds([case.ours, case.peer], rounds=rounds, budget=1)
     bandwidth = _measure_bandwidth()
     floor = case.bytes_read / bandwidth.read + written / bandwidth.write
     return Timing(case.peer_name, ours, peer, floor, bandwidth)
