@@ -17,18 +17,15 @@ namespace {
 
 template <class R>
 void query_balls(const balls::Query& query, const Context& context) {
-  const int64_t centers = query.centers.rows(), tasks = query.centers.batches() * centers;
-  const Team team(context, tasks * (256 + query.slots));
-  const auto ball = [&](int64_t batch, int64_t i) {
-    return Ball<R>(query.centers.row<R, 3>(batch, i), query.radii);
+  const int64_t centers = query.centers.rows(), balls = query.centers.batches() * centers;
+  const auto ball = [&](int64_t i) {
+    return Ball<R>(query.centers.row<R, 3>(i / centers, i % centers), query.radii);
   };
-  const FirstHits<R> search(query.points, centers, ball, query.slots, team, context);
-  team.for_each(tasks, [&](int64_t task, int member) {
-    const int64_t batch = task / centers;
-    const std::span hits(query.indices + task * query.slots, query.slots);
-    const int64_t count = search.find(batch, ball(batch, task % centers), hits, member);
-    std::ranges::fill(hits.subspan(count), count == 0 ? 0 : int64_t{hits[0]});
-    query.counts[task] = count;
+  find_first_hits<R>(query.points, ball, {query.indices, query.counts, centers, query.slots},
+                     context);
+  Team(context, balls * query.slots).for_each(balls, [&](int64_t i, int /*member*/) {
+    const std::span hits(query.indices + i * query.slots, query.slots);
+    std::ranges::fill(hits.subspan(query.counts[i]), query.counts[i] == 0 ? 0 : int64_t{hits[0]});
   });
 }
 

@@ -112,7 +112,7 @@ class Sampler {
     const TreeNode<R>& node = tree_.node(level, index);
     Furthest& own = furthest_[tree_.slot(level, index)];
     uint32_t reached = fan_bits<R>([&](auto d, int64_t i) HWY_ATTR {
-      return hn::Lt(squared_gap(d, sample, load_bounds(d, node, i)),
+      return hn::Lt(squared_gap(d, spread(d, sample), load_bounds(d, node, i)),
                     hn::Load(d, &own.distances[i]));
     });
     for (; reached != 0; reached &= reached - 1) {

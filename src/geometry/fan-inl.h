@@ -7,6 +7,7 @@
 #endif
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "geometry/point_tree.h"
@@ -38,15 +39,23 @@ HWY_INLINE uint32_t bits_below(const T* values, T limit) {
 }
 
 template <class T>
-HWY_INLINE uint32_t bits_up_to(const T* values, T limit) {
-  return fan_bits<T>([&](auto d, int64_t i)
-                         HWY_ATTR { return hn::Le(hn::LoadU(d, values + i), hn::Set(d, limit)); });
-}
-
-template <class T>
 HWY_INLINE uint32_t bits_equal(const T* values, T wanted) {
   return fan_bits<T>([&](auto d, int64_t i)
                          HWY_ATTR { return hn::Eq(hn::LoadU(d, values + i), hn::Set(d, wanted)); });
+}
+
+// Stores those of the 16 from `values(d, first lane)` that have a bit, and returns how many. It may
+// overwrite 16.
+template <class Values>
+HWY_INLINE int append(uint32_t bits, const Values& values, int32_t* to) {
+  using D = FanTag<int32_t>;
+  const D d;
+  for (int64_t i = 0; i < kFan; i += kLanes<D>) {
+    const uint64_t own = bits >> i & ((1U << kLanes<D>)-1);
+    const auto mask = hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&own));
+    hn::StoreU(hn::Compress(values(d, i), mask), d, to + std::popcount(bits & ((1U << i) - 1)));
+  }
+  return std::popcount(bits);
 }
 
 // Of values that are not NaN.
@@ -72,6 +81,17 @@ HWY_INLINE Bounds<D> load_bounds(D d, const TreeNode<R>& node, int64_t child) {
   for (int axis = 0; axis < 3; ++axis) {
     bounds.lowest[axis] = hn::Load(d, &node.lowest[axis][child]);
     bounds.highest[axis] = hn::Load(d, &node.highest[axis][child]);
+  }
+  return bounds;
+}
+
+// One child's, in every lane.
+template <class D, class R>
+HWY_INLINE Bounds<D> spread_bounds(D d, const TreeNode<R>& node, int64_t child) {
+  Bounds<D> bounds;
+  for (int axis = 0; axis < 3; ++axis) {
+    bounds.lowest[axis] = hn::Set(d, node.lowest[axis][child]);
+    bounds.highest[axis] = hn::Set(d, node.highest[axis][child]);
   }
   return bounds;
 }
@@ -108,11 +128,10 @@ void build_for(PointTree<R>& tree, const ConstTable& table, int64_t batch, Range
                int64_t searches, const RegionOf& region, std::byte* room_to_sort) {
   constexpr int64_t kProbes = 16;
   constexpr int64_t kTestsToSort = 192;  // of a leaf, for the cost of sorting its points
-  tree.build(table, batch, rows, nullptr);
-  if (room_to_sort == nullptr) return;
-  // A sample says too little of very many searches.
-  const int64_t allowed =
-      searches < tree.leaves() ? kProbes * kTestsToSort * tree.leaves() / searches : 0;
+  const bool very_many = searches >= tree.leaves();  // a sample says too little of them
+  tree.build(table, batch, rows, very_many ? room_to_sort : nullptr);
+  if (room_to_sort == nullptr || very_many) return;
+  const int64_t allowed = kProbes * kTestsToSort * tree.leaves() / searches;
   int64_t met = 0;
   for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
     const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));

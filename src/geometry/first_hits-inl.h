@@ -1,7 +1,7 @@
-// Finds the first points, by index, inside a region.
+// Finds the first points, by index, inside regions.
 //
-// Each piece of a cloud is up to three times as long as those before it, and has its own tree. A
-// search stops after the piece that fills it, so a crowded region costs no more than a sparse one.
+// A cloud is taken in waves, each three times as long as all before it. A search that is full sits
+// the later ones out, so a crowded region costs no more than a sparse one.
 #if defined(VOXOPS_GEOMETRY_FIRST_HITS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_GEOMETRY_FIRST_HITS_INL_H
 #undef VOXOPS_GEOMETRY_FIRST_HITS_INL_H
@@ -10,138 +10,113 @@
 #endif
 
 #include <algorithm>
+#include <numeric>
 #include <span>
-#include <vector>
 
 #include "geometry/fan-inl.h"
 #include "geometry/forest.h"
+#include "geometry/joint_search-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 
-template <class R>
-class FirstHits {
- public:
-  // For `searches` in each cloud, each in `region(batch, search)` and of up to `slots` hits, by the
-  // members of `team`.
-  template <class RegionOf>
-  FirstHits(const ConstTable& points, int64_t searches, const RegionOf& region, int64_t slots,
-            const Team& team, const Context& context)
-      : forest_(points, growing_pieces(points.rows()), searches, context,
-                [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
-                  const auto own = [&](int64_t search) { return region(batch, search); };
-                  build_for(tree, points, batch, rows, searches, own, room);
-                }),
-        capacity_(2 * std::min(slots, points.rows()) + kSortedByRank),
-        found_(context, team.size(), capacity_ + 2 * kFan) {}
+// `hits` is (batches, searches, slots), and `counts` says how many of each search's are filled.
+struct Hits {
+  int64_t* hits;
+  int64_t* counts;
+  int64_t searches;
+  int64_t slots;
+};
 
-  // Fills the start of `hits`, and returns how many it found.
-  template <class Region>
-  int64_t find(int64_t batch, const Region region, std::span<int64_t> hits, int member) const {
-    if (is_nowhere(region)) return 0;
-    int32_t* found = found_.row(member);
-    size_t count = 0;
-    for (size_t piece = 0; piece < forest_.pieces().size() && count < hits.size(); ++piece) {
-      const auto wanted = static_cast<int64_t>(hits.size() - count);
-      const PointTree<R>& tree = forest_.tree(batch, piece);
-      const int64_t size = collect(tree, region, wanted, found);
-      write_least({found, found + size}, !tree.sorted(), forest_.pieces()[piece].begin,
-                  hits.subspan(count, std::min(wanted, size)));
-      count += std::min(wanted, size);
+// Each cloud's searches that are not full, numbered through the batch.
+class OpenSearches {
+ public:
+  OpenSearches(int64_t batches, const Hits& to, const Context& context)
+      : batches_(batches), to_(to), all_(context, batches * to.searches), sizes_(context, batches) {
+    std::iota(all_.data(), all_.data() + batches * to.searches, 0);
+    std::fill_n(sizes_.data(), batches, to.searches);
+  }
+
+  std::span<int64_t> of(int64_t batch) const {
+    return {all_.data() + batch * to_.searches, static_cast<size_t>(sizes_[batch])};
+  }
+
+  // Returns the most that any cloud has left.
+  int64_t drop_full() const {
+    const auto is_full = [this](int64_t search) { return to_.counts[search] == to_.slots; };
+    for (int64_t batch = 0; batch < batches_; ++batch) {
+      sizes_[batch] -= std::ssize(std::ranges::remove_if(of(batch), is_full));
     }
-    return static_cast<int64_t>(count);
+    return *std::max_element(sizes_.data(), sizes_.data() + batches_);
   }
 
  private:
-  using D = FanTag<int32_t>;
-  static constexpr int64_t kSortedByRank = 192;
-
-  static std::vector<Range> growing_pieces(int64_t points) {
-    const int64_t longest = std::clamp<int64_t>(points / 8, 1 << 14, 1 << 30);  // to share the work
-    std::vector<Range> pieces;
-    for (int64_t begin = 0; begin < points; begin = pieces.back().end) {
-      pieces.push_back(
-          {begin, std::min(begin + std::clamp<int64_t>(3 * begin, 1024, longest), points)});
-    }
-    return pieces;
-  }
-
-  // The numbers of at least the first `wanted` points inside, in any order.
-  template <class Region>
-  HWY_INLINE int64_t collect(const PointTree<R>& tree, const Region& region, int64_t wanted,
-                             int32_t* found) const {
-    int64_t count = 0;
-    int32_t limit = kNoPoint;  // no later point is needed
-    const int64_t enough = tree.sorted() ? capacity_ : wanted;
-    tree.search(
-        [&](int level, int64_t index) HWY_ATTR {
-          const TreeNode<R>& node = tree.node(level, index);
-          return bits_touching(node, region) & bits_below(node.first.data(), limit);
-        },
-        [&](int64_t leaf) HWY_ATTR {
-          const uint32_t inside = bits_inside(tree, leaf, region);
-          if (inside == 0) return true;
-          const int32_t* numbers = tree.numbers() + leaf * kFan;
-          count += append(numbers, inside & bits_below(numbers, limit), found + count);
-          if (count < enough) return true;
-          if (!tree.sorted()) return false;
-          std::nth_element(found, found + wanted, found + count);
-          limit = found[count = wanted];
-          return true;
-        });
-    return count;
-  }
-
-  static HWY_INLINE int append(const int32_t* numbers, uint32_t bits, int32_t* to) {
-    const D d;
-    for (int64_t i = 0; i < kFan; i += kLanes<D>) {
-      const uint64_t own = bits >> i & ((1U << kLanes<D>)-1);
-      const auto mask = hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&own));
-      hn::StoreU(hn::Compress(hn::Load(d, numbers + i), mask), d,
-                 to + std::popcount(bits & ((1U << i) - 1)));
-    }
-    return std::popcount(bits);
-  }
-
-  // Fills `hits` with the least of `found`, ascending, plus `offset`.
-  static void write_least(std::span<int32_t> found, bool ascending, int64_t offset,
-                          std::span<int64_t> hits) {
-    const int64_t count = std::ssize(hits);
-    const int32_t* ordered = found.data();
-    std::array<int32_t, kSortedByRank + kFan> ranked;
-    if (!ascending && std::ssize(found) <= kSortedByRank) {
-      sort_by_rank(found, ranked.data());
-      ordered = ranked.data();
-    } else if (!ascending) {
-      std::ranges::nth_element(found, found.begin() + count);
-      std::sort(found.begin(), found.begin() + count);
-    }
-    for (int64_t i = 0; i < count; ++i) hits[i] = offset + ordered[i];
-  }
-
-  // Counting what is less than each takes more steps than sorting, but no branches.
-  static HWY_INLINE void sort_by_rank(std::span<int32_t> values, int32_t* sorted) {
-    const D d;
-    hn::StoreU(hn::Set(d, kNoPoint), d, values.data() + values.size());
-    for (size_t i = 0; i < values.size(); i += kLanes<D>) {
-      const int32_t* own_values = &values[i];  // may run on into the padding
-      const auto own = hn::Load(d, own_values);
-      auto rank = hn::Zero(d);
-      for (const int32_t other : values) {
-        rank = rank - hn::BroadcastSignBit(hn::Set(d, other) - own);
-      }
-      std::array<int32_t, kLanes<D>> ranks;
-      hn::StoreU(rank, d, ranks.data());
-      for (int64_t lane = 0; lane < kLanes<D>; ++lane) {
-        sorted[ranks[lane]] = own_values[lane];
-      }
-    }
-  }
-
-  Forest<R> forest_;
-  int64_t capacity_;
-  Scratch<int32_t> found_;
+  int64_t batches_;
+  Hits to_;
+  Scratch<int64_t> all_;
+  Scratch<int64_t> sizes_;
 };
+
+// Adds a piece's points to some searches of its cloud.
+template <class R, class RegionOf>
+void search_piece(const PointTree<R>& tree, Range rows, std::span<const int64_t> searches,
+                  const RegionOf& region, const Hits& to, int32_t* room) {
+  using Joint = JointSearch<R, decltype(region(0))>;
+  Joint joint(tree, std::min(to.slots, tree.points()), room);
+  std::array<int64_t, Joint::kMost> added;
+  int count = 0;
+  for (const int64_t search : searches) {
+    if (to.counts[search] == to.slots) continue;
+    added[count++] = search;
+    joint.add(region(search),
+              std::span(to.hits + search * to.slots, to.slots).subspan(to.counts[search]));
+  }
+  joint.run();
+  for (int i = 0; i < count; ++i) {
+    const std::span hits = joint.finish(i);
+    for (int64_t& hit : hits) hit += rows.begin;
+    to.counts[added[i]] += std::ssize(hits);
+  }
+}
+
+// `region(search)` counts through the batch, which is not empty.
+template <class R, class RegionOf>
+void find_first_hits(const ConstTable& points, const RegionOf& region, const Hits& to,
+                     const Context& context) {
+  using Joint = JointSearch<R, decltype(region(0))>;
+  constexpr int64_t kFirstWave = 4096;
+  const int64_t batches = points.batches();
+  std::fill_n(to.counts, batches * to.searches, 0);
+  const OpenSearches open(batches, to, context);
+  for (Range wave{0, std::min(kFirstWave, points.rows())}; wave.size() > 0;
+       wave = {wave.end, std::min({4 * wave.end, wave.end + Joint::kMostPoints, points.rows()})}) {
+    const int64_t most = open.drop_full();
+    if (most == 0) return;
+    const Forest<R> forest(points, wave, kFirstWave, most, context,
+                           [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
+                             const std::span own = open.of(batch);
+                             const auto own_region = [&](int64_t i) { return region(own[i]); };
+                             if (!own.empty())
+                               build_for(tree, points, batch, rows, own.size(), own_region, room);
+                           });
+
+    const Team team(context, batches * most * (256 + to.slots));
+    const Pieces groups{most,
+                        std::clamp<int64_t>(batches * most / team.tasks_wanted(), 1, Joint::kMost)};
+    const Scratch<int32_t> room(context, std::min<int64_t>(team.size(), batches * groups.count()),
+                                Joint::room_for(groups.step, std::min(to.slots, wave.size())));
+    team.for_each(batches * groups.count(), [&](int64_t task, int member) {
+      const int64_t batch = task / groups.count(), first = groups[task % groups.count()].begin;
+      const std::span own = open.of(batch);
+      if (first >= std::ssize(own)) return;
+      const auto group = own.subspan(first, std::min(groups.step, std::ssize(own) - first));
+      for (int64_t piece = 0; piece < forest.pieces(); ++piece) {
+        search_piece(forest.tree(batch, piece), forest.rows(piece), group, region, to,
+                     room.row(member));
+      }
+    });
+  }
+}
 
 }  // namespace voxops::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

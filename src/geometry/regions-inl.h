@@ -27,6 +27,11 @@ struct Bounds {
 };
 
 template <class D, class R>
+HWY_INLINE Triple<D> spread(D d, const std::array<R, 3>& point) {
+  return {hn::Set(d, point[0]), hn::Set(d, point[1]), hn::Set(d, point[2])};
+}
+
+template <class D, class R>
 HWY_INLINE hn::Vec<D> squared_distance(D d, const std::array<R, 3>& from, const Triple<D>& to) {
   const auto dx = to[0] - hn::Set(d, from[0]);
   const auto dy = to[1] - hn::Set(d, from[1]);
@@ -35,11 +40,11 @@ HWY_INLINE hn::Vec<D> squared_distance(D d, const std::array<R, 3>& from, const 
 }
 
 // To the nearest place within the bounds. Never NaN.
-template <class D, class R>
-HWY_INLINE hn::Vec<D> squared_gap(D d, const std::array<R, 3>& from, const Bounds<D>& to) {
+template <class D>
+HWY_INLINE hn::Vec<D> squared_gap(D /*d*/, const Triple<D>& from, const Bounds<D>& to) {
   Triple<D> gap;
   for (int axis = 0; axis < 3; ++axis) {
-    const auto v = hn::Set(d, from[axis]);
+    const auto v = from[axis];
     gap[axis] =
         hn::IfThenElse(hn::Lt(v, to.lowest[axis]), to.lowest[axis] - v,
                        hn::IfThenElseZero(hn::Gt(v, to.highest[axis]), v - to.highest[axis]));
@@ -81,7 +86,7 @@ HWY_INLINE hn::Mask<D> inside(D d, const Ball<R>& ball, const Triple<D>& point) 
 
 template <class D, class R>
 HWY_INLINE hn::Mask<D> may_touch(D d, const Ball<R>& ball, const Bounds<D>& bounds) {
-  const auto gap = squared_gap(d, ball.centre, bounds);
+  const auto gap = squared_gap(d, spread(d, ball.centre), bounds);
   const auto near = hn::Le(gap, hn::Set(d, ball.limit));
   if (ball.least == 0) return near;
   Triple<D> corner;  // the furthest

@@ -24,6 +24,7 @@ template <class R>
 struct Box {
   static constexpr int kFields = 7;
 
+  Box() = default;
   VOXOPS_SHARED Box(const std::array<R, kFields>& box, BoxOrigin kind)
       : origin{box[0], box[1], box[2]},
         // In double, so that every maths library rounds to the same float.
@@ -47,7 +48,7 @@ struct Box {
   R lowest;
   R highest;
   // Bounds on |dx| and |dy| inside, with room for the test's rounding. NaN stands for no bound.
-  std::array<R, 2> reach{};
+  std::array<R, 2> reach;
 };
 
 struct Radii {
@@ -60,6 +61,7 @@ template <class R>
 struct Ball {
   static constexpr int kFields = 3;
 
+  Ball() = default;
   VOXOPS_SHARED Ball(const std::array<R, kFields>& centre, Radii radii)
       : centre(centre),
         least(static_cast<R>(radii.inner) * static_cast<R>(radii.inner)),

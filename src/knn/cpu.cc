@@ -1,12 +1,12 @@
-// A search goes into a node's nearest child first, and then into those that can still improve on
-// it.
+// A lane is a query, and neighbouring queries walk the tree together. Each goes into a node's
+// nearest child first, and then into those that can still improve on it.
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <limits>
 
 #include "geometry/forest.h"
-#include "knn/few_nearest.h"
 #include "knn/kernels.h"
-#include "knn/nearest.h"
 #include "runtime/isa.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,50 +14,72 @@
 #include <hwy/foreach_target.h>
 
 #include "geometry/fan-inl.h"
+#include "knn/nearest-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
 
-using neighbours::FewNearest;
-using neighbours::Nearest;
-using neighbours::Neighbour;
-
 // NOLINTBEGIN(misc-no-recursion): as deep as the tree
 template <class R, class Best>
 struct Walk {
   using D = FanTag<R>;
+  using Lanes = hn::Mask<D>;
 
+  Triple<D> queries;
   const PointTree<R>& tree;
-  std::array<R, 3> query;
   Best& nearest;
 
-  HWY_INLINE void scan(int64_t leaf) const {
-    std::array<R, kFan> squares;
-    for (int64_t i = 0; i < kFan; i += kLanes<D>) {
-      hn::StoreU(squared_distance(D(), query, load_points(D(), tree, leaf * kFan + i)), D(),
-                 &squares[i]);
+  void start() const {
+    const auto has_nan = hn::Or(hn::IsEitherNaN(queries[0], queries[1]), hn::IsNaN(queries[2]));
+    visit(tree.top(), 0, hn::Not(has_nan));
+  }
+
+  HWY_INLINE void scan(int64_t leaf, Lanes lanes) const {
+    const D d;
+    const auto worst = nearest.worst().square;
+    std::array<hn::Vec<D>, kFan> squares;
+    uint32_t near = 0;
+    for (int64_t i = 0, place = leaf * kFan; i < kFan; ++i, ++place) {
+      const std::array point{tree.coordinates(0)[place], tree.coordinates(1)[place],
+                             tree.coordinates(2)[place]};
+      squares[i] = hn::IfThenElse(lanes, squared_distance(d, point, queries), hn::NaN(d));
+      near |= uint32_t{!hn::AllFalse(d, hn::Le(squares[i], worst))} << i;
     }
-    for (uint32_t bits = bits_up_to(squares.data(), nearest.worst().square); bits != 0;
-         bits &= bits - 1) {
-      const int lane = std::countr_zero(bits);
-      nearest.offer({squares[lane], tree.numbers()[leaf * kFan + lane]});
+    for (; near != 0; near &= near - 1) {
+      const int i = std::countr_zero(near);
+      nearest.offer(Neighbours<R>::at(squares[i], tree.numbers()[leaf * kFan + i]));
     }
   }
 
-  void visit(int level, int64_t index) const {
+  void visit(int level, int64_t index, Lanes lanes) const {
+    const D d;
     const TreeNode<R>& node = tree.node(level, index);
-    std::array<R, kFan> gaps;
-    for (int64_t i = 0; i < kFan; i += kLanes<D>) {
-      hn::StoreU(squared_gap(D(), query, load_bounds(D(), node, i)), D(), &gaps[i]);
+    std::array<Neighbours<R>, kFan> bounds;  // that no point below each child can beat
+    auto least = Neighbours<R>::missing();
+    for (int child = 0; child < kFan; ++child) {
+      bounds[child] = Neighbours<R>::at(squared_gap(d, queries, spread_bounds(d, node, child)),
+                                        node.first[child]);
+      least = bounds[child].where(bounds[child].beats(least), least);
     }
-    uint32_t left = bits_occupied(node);
-    for (uint32_t next = left & bits_up_to(gaps.data(), least_of_fan(gaps.data())); next != 0;
-         next = left & bits_up_to(gaps.data(), nearest.worst().square)) {
-      const int child = std::countr_zero(next);
-      left ^= 1U << child;
-      if (!(Neighbour<R>{gaps[child], node.first[child]} < nearest.worst())) continue;
-      level == 0 ? scan(index * kFan + child) : visit(level - 1, index * kFan + child);
+    const uint32_t occupied = bits_occupied(node);
+    for (const bool first : {true, false}) {
+      const auto wanting = [&](int child) HWY_ATTR {
+        const Lanes later = least.beats(bounds[child]);
+        return hn::And(hn::And(lanes, first ? hn::Not(later) : later),
+                       bounds[child].beats(nearest.worst()));
+      };
+      uint32_t wanted = 0;
+      for (int child = 0; child < kFan; ++child) {
+        wanted |= uint32_t{!hn::AllFalse(d, wanting(child))} << child;
+      }
+      for (wanted &= occupied; wanted != 0; wanted &= wanted - 1) {
+        const int child = std::countr_zero(wanted);
+        const Lanes still = wanting(child);
+        if (hn::AllFalse(d, still)) continue;
+        level == 0 ? scan(index * kFan + child, still)
+                   : visit(level - 1, index * kFan + child, still);
+      }
     }
   }
 };
@@ -66,27 +88,40 @@ struct Walk {
 template <class T>
 void find_nearest(const neighbours::Search& search, const Context& context) {
   using R = Real<T>;
-  const int64_t queries = search.queries.rows(), k = search.distances.columns();
-  const Forest<R> forest(search.points, {{0, search.points.rows()}}, queries, context,
-                         [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
-                           tree.build(search.points, batch, rows, room);
-                         });
-  const Team team(context, 64 * search.distances.elements());
-  const Scratch<Neighbour<R>> heaps(context, team.size(), k);
-  const auto find = [&]<class Best>(int64_t task, Best nearest) HWY_ATTR {
-    const PointTree<R>& tree = forest.tree(task / queries, 0);
-    const auto query = search.queries.row<R, 3>(task / queries, task % queries);
-    if (!has_nan(query)) Walk<R, Best>{tree, query, nearest}.visit(tree.top(), 0);
-    nearest.take_all([&](int64_t rank, R distance, int64_t index) {
-      store_one(distance, static_cast<T*>(search.distances.data()) + task * k + rank);
-      search.indices[task * k + rank] = index;
-    });
+  using D = FanTag<R>;
+  const auto plant = [&](const ConstTable& table, int64_t shortest) {
+    return Forest<R>(table, {0, table.rows()}, shortest, search.queries.rows(), context,
+                     [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
+                       tree.build(table, batch, rows, room);
+                     });
   };
-  team.for_each(search.queries.batches() * queries, [&](int64_t task, int member) {
-    if constexpr (std::is_same_v<R, float>) {
-      if (k <= FewNearest::kMost) return find(task, FewNearest(k));
-    }
-    find(task, Nearest<R>(heaps.row(member), k, 1));
+  const Forest<R> points = plant(search.points, kNoPoint), queries = plant(search.queries, 4096);
+
+  const int64_t k = search.distances.columns();
+  const Pieces packets{queries.rows(0).size(), kLanes<D>};
+  const int64_t per_batch = queries.pieces() * packets.count();
+  const int64_t tasks = search.queries.batches() * per_batch;
+  const Team team(context, 32 * search.distances.elements());
+  const bool few = k <= SortedLanes<R>::kMost;
+  const Scratch<Neighbour<R>> heaps(context, few ? 0 : std::min<int64_t>(team.size(), tasks),
+                                    packets[0].size() * k);
+  team.for_each(tasks, [&](int64_t task, int member) HWY_ATTR {
+    const int64_t batch = task / per_batch, piece = task % per_batch / packets.count();
+    const PointTree<R>& own = queries.tree(batch, piece);
+    const int64_t place = packets[task % packets.count()].begin;
+    const int64_t lanes = std::min(kLanes<D>, own.points() - place);
+    const auto find = [&]<class Best>(Best nearest) HWY_ATTR {
+      Walk<R, Best>{load_points(D(), own, place), points.tree(batch, 0), nearest}.start();
+      for (int lane = 0; lane < lanes; ++lane) {
+        const int64_t query = queries.rows(piece).begin + own.numbers()[place + lane];
+        const int64_t first = (batch * search.queries.rows() + query) * k;
+        nearest.take_all(lane, [&](int64_t rank, R distance, int64_t index) {
+          store_one(distance, static_cast<T*>(search.distances.data()) + first + rank);
+          search.indices[first + rank] = index;
+        });
+      }
+    };
+    if (lanes > 0) few ? find(SortedLanes<R>(k)) : find(HeapLanes<R>(k, lanes, heaps.row(member)));
   });
 }
 

@@ -11,6 +11,7 @@ void knn(const ConstView& points, const ConstView& queries, const View& distance
   const Check check("knn");
   check.cloud_and("queries", points, queries, 3);
   check.countable("points", points.shape, points.shape[1]);
+  check.countable("queries", queries.shape, queries.shape[1]);
   const Dims shape{points.shape[0], queries.shape[1], indices.shape[2]};
   check.contiguous_output("indices", indices, DType::kInt64, shape);
   check.contiguous_output("distances", distances, points.dtype, shape);

@@ -31,6 +31,7 @@ struct Neighbour {
 template <class R>
 class Nearest {
  public:
+  Nearest() = default;
   VOXOPS_SHARED Nearest(Neighbour<R>* items, int64_t k, int64_t stride)
       : items_(items), k_(k), stride_(stride) {
     for (int64_t i = 0; i < k; ++i) at(i) = worst_;
@@ -68,9 +69,9 @@ class Nearest {
     at(hole) = item;
   }
 
-  Neighbour<R>* items_;
-  int64_t k_;
-  int64_t stride_;
+  Neighbour<R>* items_ = nullptr;
+  int64_t k_ = 0;
+  int64_t stride_ = 0;
   Neighbour<R> worst_{std::numeric_limits<R>::infinity(), Neighbour<R>::kMissing};
 };
 

@@ -1,4 +1,4 @@
-// The forward pass. A task is a box: it finds its points, then writes its rows.
+// The forward pass. Once every box has found its points, a task writes one's rows.
 #include "roipoint_pool3d/kernels.h"
 
 #include <algorithm>
@@ -67,21 +67,22 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
              const Context& context) {
   using R = Real<T>;
 
+  const auto box = [&](int64_t i) {
+    return Box<R>(boxes.row<R, 7>(i / boxes.rows(), i % boxes.rows()), origin);
+  };
+  find_first_hits<R>(points, box, {indices, counts, boxes.rows(), slots}, context);
+
   const Rows rows(features, context);
   const int64_t row_size = 3 + features.columns();
   const int64_t tasks = boxes.batches() * boxes.rows();
   const int64_t per_box = slots * row_size;
-  const Team team(context, tasks * (points.rows() + per_box));
-  const auto box = [&](int64_t batch, int64_t i) {
-    return Box<R>(boxes.row<R, 7>(batch, i), origin);
-  };
-  const FirstHits<R> search(points, boxes.rows(), box, slots, team, context);
+  const Team team(context, tasks * per_box);
   const bool streamed = worth_streaming_in_order(pooled, tasks * per_box * sizeof(T));
   const Scratch<T> stage(context, streamed ? std::min<int64_t>(team.size(), tasks) : 0, per_box);
   team.for_each(tasks, [&](int64_t task, int member) {
     const int64_t batch = task / boxes.rows();
     const std::span hits(indices + task * slots, slots);
-    const int64_t count = search.find(batch, box(batch, task % boxes.rows()), hits, member);
+    const int64_t count = counts[task];
     T* to = pooled + task * per_box;
     T* distinct = streamed ? stage.row(member) : to;
     if (count > 0) write_rows(points, rows, batch, hits.first(count), distinct);
@@ -91,7 +92,6 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
       repeat(as_raw(to), count * row_size, per_box, Raw<T>{0});
     }
     repeat(hits.data(), count, slots, int64_t{-1});
-    counts[task] = count;
   });
 }
 
