@@ -148,10 +148,11 @@ void suppress(const Job& job, const Context& context) {
   const Scratch<int64_t> order = rank_by_score(job.scores, context);
   const Field field(job, order.data(), context);
   const Scratch<int64_t> labels(context, field.tree().places()), place_of(context, count);
-  read_indices(job.labels, 0, {0, count}, place_of.data());  // borrowed until they are in place
+  const Scratch<int64_t> room(context, count);
+  const std::span given_labels = indices_of(job.labels, 0, {0, count}, room.data());
   const int32_t* ranks = field.tree().numbers();
   for (int64_t place = 0; place < field.tree().places(); ++place) {
-    labels[place] = place < count ? place_of[order[ranks[place]]] : 0;
+    labels[place] = place < count ? given_labels[order[ranks[place]]] : 0;
   }
   for (int64_t place = 0; place < count; ++place) place_of[ranks[place]] = place;
 

@@ -56,6 +56,14 @@ Range addresses_of(const ConstView& view) {
   return bytes;
 }
 
+// By sign bits, which vectorises where 64-bit comparisons do not.
+bool all_within(Range allowed, std::span<const int64_t> indices) {
+  const uint64_t first = allowed.begin, last = allowed.end - 1;
+  uint64_t margins = 0;
+  for (const uint64_t index : indices) margins |= (index - first) | (last - index);
+  return static_cast<int64_t>(margins) >= 0;
+}
+
 }  // namespace
 
 bool may_overlap(const ConstView& a, const ConstView& b) {
@@ -181,14 +189,12 @@ void Check::indices(std::string_view name, const ConstTable& table, Range allowe
   const Pieces chunks{table.rows(), kChunk};
   Team(context, table.elements())
       .for_each(table.batches() * chunks.count(), [&](int64_t task, int /*member*/) {
-        const Range rows = chunks[task % chunks.count()];
-        std::array<int64_t, kChunk> values;
-        read_indices(table, task / chunks.count(), rows, values.data());
-        for (const int64_t index : std::span(values).first(rows.size())) {
-          if (index < allowed.begin || index >= allowed.end) {
-            bad_index(name, allowed.begin, allowed.end, index);
-          }
-        }
+        std::array<int64_t, kChunk> room;
+        const std::span indices =
+            indices_of(table, task / chunks.count(), chunks[task % chunks.count()], room.data());
+        if (all_within(allowed, indices)) return;
+        const auto is_outside = [&](int64_t index) { return !all_within(allowed, {&index, 1}); };
+        bad_index(name, allowed.begin, allowed.end, *std::ranges::find_if(indices, is_outside));
       });
 }
 

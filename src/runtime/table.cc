@@ -54,6 +54,16 @@ void read_indices(const ConstTable& table, int64_t batch, Range rows, int64_t* t
   });
 }
 
+std::span<const int64_t> indices_of(const ConstTable& table, int64_t batch, Range rows,
+                                    int64_t* room) {
+  const auto count = static_cast<size_t>(rows.size());
+  if (table.dtype() == DType::kInt64 && table.is_planar()) {
+    return {static_cast<const int64_t*>(table.at(batch, rows.begin).data), count};
+  }
+  read_indices(table, batch, rows, room);
+  return {room, count};
+}
+
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
   const bool gapless = table.is_planar() || table.is_interleaved();

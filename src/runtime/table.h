@@ -264,6 +264,10 @@ int64_t gather(const ConstTable& table, int64_t batch, std::span<const Range> ru
 // The first column of an integer table.
 void read_indices(const ConstTable& table, int64_t batch, Range rows, int64_t* to);
 
+// The same where they lie, if they are a plain array of int64; otherwise in `room`.
+std::span<const int64_t> indices_of(const ConstTable& table, int64_t batch, Range rows,
+                                    int64_t* room);
+
 void fill_zeros(const Table& table, const Context& context);
 
 }  // namespace voxops

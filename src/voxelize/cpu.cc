@@ -141,8 +141,8 @@ void fill_as(const ConstTable& points, const ConstTable& slots, const Table& to,
   const Pieces chunks{points.rows(), kChunk};
   Team(context, 2 * points.elements()).for_each(chunks.count(), [&](int64_t chunk, int /*member*/) {
     const Range own = chunks[chunk];
-    std::array<int64_t, kChunk> slot;
-    read_indices(slots, 0, own, slot.data());
+    std::array<int64_t, kChunk> room;
+    const std::span slot = indices_of(slots, 0, own, room.data());
     // Listed without a branch, so that the misses of the copies overlap.
     std::array<int64_t, kChunk> kept;
     int64_t count = 0;
