@@ -64,6 +64,5 @@ _nms = define(
     allocate=_fake,
     native=_native,
     portable=_portable,
-    batched=False,
     sized_by_data=True,
 )

@@ -138,6 +138,5 @@ _forward = define(
     portable=_portable,
     save=lambda ctx, inputs, output: ctx.save_for_backward(output[3]),
     backward=_differentiate,
-    batched=False,
     sized_by_data=True,
 )
