@@ -70,15 +70,16 @@ struct Tile {
 template <class Staged, class MakeRows>
 void gather_by(const Gather& job, const Team& team, const Context& context,
                const MakeRows& make_rows) {
-  const int64_t at_once = kOutputsAtOnce / std::clamp<int64_t>(job.per_output / 8, 1, 256);
-  const Pieces tiles{job.output.rows(), at_once}, blocks{job.output.columns(), kBlock};
+  const grouping::Terms& terms = job.terms;
+  const Pieces tiles{job.output.rows(), std::min(kOutputsAtOnce, terms.outputs_with(2048))};
+  const Pieces blocks{job.output.columns(), kBlock};
   const int64_t per_batch = blocks.count() * tiles.count();
-  const Scratch<int64_t> indices(context, team.size(), tiles[0].size() * job.per_output);
+  const Scratch<int64_t> room(context, team.size(), terms.of(tiles[0]).size());
   team.for_each(job.output.batches() * per_batch, [&](int64_t task, int member) {
-    const Tile tile{task / per_batch, tiles[task % tiles.count()],
-                    blocks[task % per_batch / tiles.count()], indices.row(member)};
-    const Range terms{tile.outputs.begin * job.per_output, tile.outputs.end * job.per_output};
-    read_indices(job.indices, tile.batch, terms, indices.row(member));
+    const int64_t batch = task / per_batch;
+    const Range outputs = tiles[task % tiles.count()];
+    const Tile tile{batch, outputs, blocks[task % per_batch / tiles.count()],
+                    indices_of(terms.indices, batch, terms.of(outputs), room.row(member)).data()};
     alignas(kCacheLine) std::array<Staged, kOutputsAtOnce * kBlock> stage;
     job.output.write(tile.batch, tile.outputs, tile.channels, make_rows(tile, stage.data()));
   });
@@ -150,18 +151,18 @@ void blend_rows(const Gather& job, const ConstTable& weights, const Team& team,
   const Blocks<T> blocks(job.features, true, team, context);
   const Planes<R> dense_weights(weights, false, context);
   gather_by<R>(job, team, context, [&](const Tile& tile, R* stage) {
-    const int64_t first = tile.batch * weights.rows() + tile.outputs.begin * job.per_output;
+    const int64_t first = tile.batch * weights.rows() + tile.outputs.begin * job.terms.per_output;
     blend_tile<T>(blocks.of(tile.batch, tile.channels), tile, dense_weights.data() + first,
-                  job.per_output, stage);
+                  job.terms.per_output, stage);
     return row_major(stage, tile.channels.size());
   });
 }
 
 void gather_rows(const Gather& job, const Context& context) {
-  const Team team(context, job.output.elements() * (1 + job.per_output));
+  const Team team(context, job.output.elements() * (1 + job.terms.per_output));
   with_float_type(job.features.dtype(), [&]<class T>(T) {
-    job.weights ? blend_rows<T>(job, *job.weights, team, context)
-                : copy_rows<T>(job, team, context);
+    job.terms.weights ? blend_rows<T>(job, *job.terms.weights, team, context)
+                      : copy_rows<T>(job, team, context);
   });
 }
 

@@ -1,10 +1,16 @@
-// A task owns a few channels of every point, holds them side by side, and adds in index order.
+// For the features' gradient, a task owns a few channels of every point, holds them side by side,
+// and adds in index order. For the weights', it owns some outputs.
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <span>
+#include <utility>
 
 #include "group_points/kernels.h"
 #include "runtime/isa.h"
 #include "runtime/parallel.h"
+#include "runtime/planes.h"
+#include "runtime/rows.h"
 #include "runtime/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,48 +23,130 @@ HWY_BEFORE_NAMESPACE();
 namespace voxops::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kWidest = 8;
-constexpr int64_t kTile = 512;
+using grouping::Terms;
 
-// `width` is 1, 4 or 8.
+constexpr int64_t kWidest = 16;
+constexpr int64_t kTermsAtOnce = 512;
+
+// Some outputs: a row of `width` gradients for each, and `per_output` indices.
+template <class R>
+struct Tile {
+  const R* grads;
+  int64_t width;
+  std::span<const int64_t> indices;
+  int64_t per_output;
+};
+
+// The tile's width is a power of two.
 template <class R, int64_t kWidth = kWidest>
-void add_tile(const R* grads, const int64_t* indices, int64_t count, int64_t width, R* sums) {
+void add_tile(const Tile<R> tile, const R* weights, R* sums) {
   if constexpr (kWidth > 1) {
-    if (width < kWidth) return add_tile<R, kWidth / 2>(grads, indices, count, width, sums);
+    if (tile.width < kWidth) return add_tile<R, kWidth / 2>(tile, weights, sums);
   }
   using D = hn::CappedTag<R, kWidth>;
-  for (int64_t i = 0; i < count; ++i) {
+  const D d;
+  const auto add = [&](const R* grad, R weight, int64_t index) HWY_ATTR {
     for (int64_t c = 0; c < kWidth; c += kLanes<D>) {
-      R* sum = sums + indices[i] * kWidth + c;
-      hn::StoreU(hn::LoadU(D(), sum) + hn::LoadU(D(), grads + i * kWidth + c), D(), sum);
+      R* sum = sums + index * kWidth + c;
+      hn::StoreU(hn::MulAdd(hn::Set(d, weight), hn::LoadU(d, grad + c), hn::LoadU(d, sum)), d, sum);
+    }
+  };
+  const R* grad = tile.grads;
+  if (weights == nullptr) {
+    for (const int64_t index : tile.indices) add(std::exchange(grad, grad + kWidth), 1, index);
+    return;
+  }
+  for (int64_t term = 0; term < std::ssize(tile.indices); grad += kWidth) {
+    for (const int64_t end = term + tile.per_output; term < end; ++term) {
+      add(grad, weights[term], tile.indices[term]);
     }
   }
 }
 
+// `weights` is null, or has one for each term.
 template <class R>
-void scatter(const ConstTable& grad_output, const ConstTable& indices, const Table& sums,
+void scatter(const ConstTable& grad_output, const Terms& terms, const R* weights, const Table& sums,
              const Context& context) {
-  const Team team(context, 2 * grad_output.elements() + sums.elements());
-  const int64_t share = std::min(sums.columns(), sums.batches() * sums.columns() / team.size());
-  const int64_t width = share < 4 ? 1 : share < kWidest ? 4 : kWidest;
+  const Team team(context, (1 + terms.per_output) * grad_output.elements() + sums.elements());
+  const int64_t share = ceil_div(sums.columns(), ceil_div(team.size(), sums.batches()));
+  const int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(share), kWidest);
   const Pieces blocks{sums.columns(), width};
-  const int64_t tasks = sums.batches() * blocks.count();
-  const Scratch<R> unrounded(context, std::min<int64_t>(team.size(), tasks), sums.rows() * width);
+  const Pieces tiles{grad_output.rows(), terms.outputs_with(kTermsAtOnce)};
+  const int64_t tasks = sums.batches() * blocks.count(),
+                members = std::min<int64_t>(team.size(), tasks);
+  const Scratch<R> unrounded(context, members, sums.rows() * width);
+  const Scratch<int64_t> room(context, members, terms.of(tiles[0]).size());
   team.for_each(tasks, [&](int64_t task, int member) {
     const int64_t batch = task / blocks.count();
     const Range channels = blocks[task % blocks.count()];
     R* own = unrounded.row(member);
     std::fill_n(own, sums.rows() * width, R{0});
-    alignas(kCacheLine) std::array<R, kTile * kWidest> grads;
+    alignas(kCacheLine) std::array<R, kTermsAtOnce * kWidest> grads;
     if (channels.size() < width) grads.fill(0);
-    for_each_piece({0, indices.rows()}, kTile, [&](Range rows) {
-      std::array<int64_t, kTile> points;
-      read_indices(indices, batch, rows, points.data());
-      grad_output.read(batch, rows, channels, row_major(grads.data(), width));
-      add_tile(grads.data(), points.data(), rows.size(), width, own);
-    });
+    for (int64_t tile = 0; tile < tiles.count(); ++tile) {
+      const Range rows = terms.of(tiles[tile]);
+      grad_output.read(batch, tiles[tile], channels, row_major(grads.data(), width));
+      add_tile<R>({grads.data(), width, indices_of(terms.indices, batch, rows, room.row(member)),
+                   terms.per_output},
+                  weights ? weights + batch * terms.indices.rows() + rows.begin : nullptr, own);
+    }
     sums.write(batch, {0, sums.rows()}, channels, row_major(own, width));
   });
+}
+
+template <class T, class D = hn::ScalableTag<Real<T>>>
+void dot_tile(const Tile<Real<T>> tile, const T* features, int64_t stride, T* dots) {
+  if constexpr (kLanes<D> > 1) {
+    if (tile.width < kLanes<D>) return dot_tile<T, hn::Half<D>>(tile, features, stride, dots);
+  }
+  const D d;
+  // The last vector steps back over its neighbour, so as not to stick out of the row.
+  const int64_t last = tile.width - kLanes<D>;
+  const auto repeated = hn::FirstN(d, round_up(tile.width, kLanes<D>) - tile.width);
+  const Real<T>* grad = tile.grads;
+  for (int64_t term = 0; term < std::ssize(tile.indices); grad += tile.width) {
+    for (const int64_t end = term + tile.per_output; term < end; ++term) {
+      const T* row = features + tile.indices[term] * stride;
+      auto sum = hn::IfThenZeroElse(repeated, load(d, row + last) * hn::LoadU(d, grad + last));
+      for (int64_t c = 0; c < last; c += kLanes<D>) {
+        sum = hn::MulAdd(load(d, row + c), hn::LoadU(d, grad + c), sum);
+      }
+      store_one(hn::ReduceSum(d, sum), dots + term);
+    }
+  }
+}
+
+template <class T>
+void find_dots(const grouping::Gradients& job, T* dots, const Context& context) {
+  constexpr int64_t kStaged = 8192;
+  const Terms& terms = job.terms;
+  const Rows features(job.features, context);
+  const int64_t width = features.columns();
+  const Team team(context, (1 + terms.per_output) * job.grad_output.elements());
+  const Pieces tiles{job.grad_output.rows(), std::min(terms.outputs_with(kTermsAtOnce * 4),
+                                                      round_up(ceil_div(kStaged, width), 16))};
+  const int64_t tasks = job.grad_output.batches() * tiles.count();
+  const int64_t members = std::min<int64_t>(team.size(), tasks);
+  const Scratch<Real<T>> grads(context, members, tiles[0].size() * width);
+  const Scratch<int64_t> room(context, members, terms.of(tiles[0]).size());
+  team.for_each(tasks, [&](int64_t task, int member) {
+    const int64_t batch = task / tiles.count();
+    const Range outputs = tiles[task % tiles.count()], rows = terms.of(outputs);
+    job.grad_output.read(batch, outputs, {0, width}, row_major(grads.row(member), width));
+    dot_tile<T>({grads.row(member), width, indices_of(terms.indices, batch, rows, room.row(member)),
+                 terms.per_output},
+                features.first<T>(batch), features.stride(),
+                dots + batch * terms.indices.rows() + rows.begin);
+  });
+}
+
+template <class T>
+void gradients(const grouping::Gradients& job, const Context& context) {
+  if (job.grad_features) {
+    const Planes<Real<T>> weights(job.terms.weights.value(), false, context);
+    scatter(job.grad_output, job.terms, weights.data(), *job.grad_features, context);
+  }
+  if (job.grad_weights) find_dots(job, static_cast<T*>(job.grad_weights->data()), context);
 }
 
 }  // namespace
@@ -71,8 +159,19 @@ namespace voxops {
 void grouping::scatter_on_cpu(const ConstTable& grad_output, const ConstTable& indices,
                               const Table& sums, const Context& context) {
   with_real_type(sums.dtype(), [&]<class R>(R) {
-    VOXOPS_DISPATCH(scatter<R>)(grad_output, indices, sums, context);
+    VOXOPS_DISPATCH(scatter<R>)(grad_output, {indices}, nullptr, sums, context);
   });
+}
+
+void grouping::gradients_on_cpu(const Gradients& job, const Context& context) {
+  if (job.terms.indices.elements() == 0 || job.features.elements() == 0) {
+    for (const auto& grad : {job.grad_features, job.grad_weights}) {
+      if (grad) fill_zeros(*grad, context);
+    }
+    return;
+  }
+  with_float_type(job.features.dtype(),
+                  [&]<class T>(T) { VOXOPS_DISPATCH(gradients<T>)(job, context); });
 }
 
 }  // namespace voxops

@@ -1,12 +1,8 @@
 #include "voxops/group_points.h"
 
-#include <algorithm>
-
 #include "group_points/kernels.h"
-#include "lift_splat/kernels.h"
 #include "runtime/backend.h"
 #include "runtime/check.h"
-#include "runtime/scratch.h"
 
 namespace voxops {
 namespace {
@@ -39,6 +35,10 @@ void gather(const grouping::Gather& job, const Context& context) {
   grouping::gather_on_cpu(job, context);
 }
 
+grouping::Terms terms_of(const ConstView& indices, const ConstView& weights) {
+  return {ConstTable(indices), ConstTable(weights), indices.shape[2]};
+}
+
 }  // namespace
 
 void group_points(const ConstView& features, const ConstView& indices, const View& output,
@@ -46,7 +46,7 @@ void group_points(const ConstView& features, const ConstView& indices, const Vie
   const Check check("group_points");
   check.output("output", output, features.dtype,
                check_gather(check, "features", features, indices, false, context));
-  gather({{features, 1}, ConstTable(indices), std::nullopt, 1, {output, 1}}, context);
+  gather({{features, 1}, {ConstTable(indices)}, {output, 1}}, context);
 }
 
 void group_points_backward(const ConstView& grad_output, const ConstView& indices,
@@ -66,11 +66,9 @@ void interpolate_points(const ConstView& features, const ConstView& indices,
   const Check check("interpolate_points");
   check.output("output", output, features.dtype,
                check_blend(check, features, indices, weights, context));
-  gather({{features, 1}, ConstTable(indices), ConstTable(weights), indices.shape[2], {output, 1}},
-         context);
+  gather({{features, 1}, terms_of(indices, weights), {output, 1}}, context);
 }
 
-// This is the backward of `lift_splat`, where the points are pixels and the outputs cells.
 void interpolate_points_backward(const ConstView& grad_output, const ConstView& features,
                                  const ConstView& indices, const ConstView& weights,
                                  const std::optional<View>& grad_features,
@@ -83,24 +81,13 @@ void interpolate_points_backward(const ConstView& grad_output, const ConstView& 
     check.contiguous_output("grad_weights", *grad_weights, features.dtype, weights.shape);
   }
   if (has_nothing_to_fill(grad_features) && has_nothing_to_fill(grad_weights)) return;
-
-  const int64_t batches = features.shape[0], points = features.shape[2],
-                terms = per_batch(indices.shape);
-  const Scratch<int32_t> ends(context, batches * points), entries(context, 2 * batches * terms);
-  const PointLists by_point{{ends.data(), DType::kInt32, {batches, points}},
-                            {entries.data(), DType::kInt32, {batches, terms, 2}}};
-  const splat::Pairs pairs{ConstTable(indices), std::nullopt,
-                           std::max<int64_t>(indices.shape[2], 1)};
-  const splat::Gradients job{splat::ConstLists({by_point.ends, by_point.entries}),
-                             {grad_output, 1},
-                             ConstTable(weights),
-                             {features, 1},
-                             table_of(grad_weights, 0),
-                             table_of(grad_features, 1)};
-  VOXOPS_RETURN_IF_CUDA(context, splat::list_on_cuda(pairs, splat::Lists(by_point), context),
-                        splat::gradients_on_cuda(job, context));
-  splat::list_on_cpu(pairs, splat::Lists(by_point), context);
-  splat::gradients_on_cpu(job, context);
+  const grouping::Gradients job{{grad_output, 1},
+                                {features, 1},
+                                terms_of(indices, weights),
+                                table_of(grad_features, 1),
+                                table_of(grad_weights, 0)};
+  VOXOPS_RETURN_IF_CUDA(context, grouping::gradients_on_cuda(job, context));
+  grouping::gradients_on_cpu(job, context);
 }
 
 }  // namespace voxops

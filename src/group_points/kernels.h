@@ -1,18 +1,40 @@
 // The CPU and CUDA kernels. They take checked arguments, and results that are not empty.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "runtime/table.h"
 
 namespace voxops::grouping {
 
+// What the outputs are made of: tables of one column, with `per_output` rows for each.
+struct Terms {
+  ConstTable indices;
+  std::optional<ConstTable> weights = std::nullopt;
+  int64_t per_output = 1;
+
+  constexpr Range of(Range outputs) const {
+    return {outputs.begin * per_output, outputs.end * per_output};
+  }
+  // How many outputs have about so many terms.
+  constexpr int64_t outputs_with(int64_t terms) const {
+    return ceil_div(terms, std::max<int64_t>(per_output, 1));
+  }
+};
+
 struct Gather {
   ConstTable features;
-  ConstTable indices;  // of one column, with `per_output` rows for each of the output's
-  std::optional<ConstTable> weights;  // likewise
-  int64_t per_output;
+  Terms terms;
   Table output;
+};
+
+struct Gradients {
+  ConstTable grad_output;
+  ConstTable features;
+  Terms terms;
+  std::optional<Table> grad_features;
+  std::optional<Table> grad_weights;
 };
 
 void gather_on_cpu(const Gather& job, const Context& context);
@@ -22,5 +44,8 @@ void scatter_on_cpu(const ConstTable& grad_output, const ConstTable& indices, co
                     const Context& context);
 void scatter_on_cuda(const ConstTable& grad_output, const ConstTable& indices, const Table& sums,
                      const Context& context);
+
+void gradients_on_cpu(const Gradients& job, const Context& context);
+void gradients_on_cuda(const Gradients& job, const Context& context);
 
 }  // namespace voxops::grouping

@@ -111,19 +111,12 @@ void plan_on_cpu(const ConstTable& coords, const VoxelGrid& grid, Frustum frustu
 void list_on_cpu(const Pairs& pairs, const Lists& lists, const Context& context) {
   const auto reader_of = [](const ConstTable& table) {
     return [&table](int64_t batch, Range points, int32_t* to) {
-      std::array<int64_t, kChunk> wide;
-      read_indices(table, batch, points, wide.data());
-      std::transform(wide.begin(), wide.begin() + points.size(), to, narrowed);
+      std::array<int64_t, kChunk> room;
+      std::ranges::transform(indices_of(table, batch, points, room.data()), to, narrowed);
     };
   };
-  const auto find_partners = [&](int64_t batch, Range points, int32_t* to) {
-    if (pairs.partners) return reader_of(*pairs.partners)(batch, points, to);
-    for (uint32_t point = points.begin; point < points.end; ++point) {
-      *to++ = point / static_cast<uint32_t>(pairs.per_partner);
-    }
-  };
   sort_into(lists, Scratch<int32_t>(context, lists.batches(), lists.points()),
-            reader_of(pairs.owners), find_partners, context);
+            reader_of(pairs.owners), reader_of(pairs.partners.value()), context);
 }
 
 }  // namespace voxops::splat
