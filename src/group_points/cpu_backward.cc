@@ -25,8 +25,11 @@ namespace {
 
 using grouping::Terms;
 
+constexpr int64_t kNarrowest = 4;  // fewer channels are quicker one by one than turned
 constexpr int64_t kWidest = 16;
 constexpr int64_t kTermsAtOnce = 512;
+
+int64_t width_for(uint64_t channels) { return static_cast<int64_t>(std::bit_ceil(channels)); }
 
 // Some outputs: a row of `width` gradients for each, and `per_output` indices.
 template <class R>
@@ -69,16 +72,19 @@ void scatter(const ConstTable& grad_output, const Terms& terms, const R* weights
              const Context& context) {
   const Team team(context, (1 + terms.per_output) * grad_output.elements() + sums.elements());
   const int64_t share = ceil_div(sums.columns(), ceil_div(team.size(), sums.batches()));
-  const int64_t width = std::min<int64_t>(std::bit_ceil<uint64_t>(share), kWidest);
-  const Pieces blocks{sums.columns(), width};
+  const Pieces blocks{sums.columns(), share < kNarrowest ? 1 : std::min(width_for(share), kWidest)};
   const Pieces tiles{grad_output.rows(), terms.outputs_with(kTermsAtOnce)};
   const int64_t tasks = sums.batches() * blocks.count(),
                 members = std::min<int64_t>(team.size(), tasks);
-  const Scratch<R> unrounded(context, members, sums.rows() * width);
+  const Scratch<R> unrounded(context, members, sums.rows() * blocks.step);
   const Scratch<int64_t> room(context, members, terms.of(tiles[0]).size());
   team.for_each(tasks, [&](int64_t task, int member) {
     const int64_t batch = task / blocks.count();
-    const Range channels = blocks[task % blocks.count()];
+    const Range block = blocks[task % blocks.count()];
+    // A short last block steps back over its neighbour.
+    const Range channels{std::min(block.begin, block.end - (block.size() == 1 ? 1 : kNarrowest)),
+                         block.end};
+    const int64_t width = width_for(channels.size());
     R* own = unrounded.row(member);
     std::fill_n(own, sums.rows() * width, R{0});
     alignas(kCacheLine) std::array<R, kTermsAtOnce * kWidest> grads;
@@ -90,7 +96,8 @@ void scatter(const ConstTable& grad_output, const Terms& terms, const R* weights
                    terms.per_output},
                   weights ? weights + batch * terms.indices.rows() + rows.begin : nullptr, own);
     }
-    sums.write(batch, {0, sums.rows()}, channels, row_major(own, width));
+    sums.write(batch, {0, sums.rows()}, block,
+               row_major(own + (block.begin - channels.begin), width));
   });
 }
 
@@ -118,7 +125,7 @@ void dot_tile(const Tile<Real<T>> tile, const T* features, int64_t stride, T* do
 
 template <class T>
 void find_dots(const grouping::Gradients& job, T* dots, const Context& context) {
-  constexpr int64_t kStaged = 8192;
+  constexpr int64_t kStaged = 65536;
   const Terms& terms = job.terms;
   const Rows features(job.features, context);
   const int64_t width = features.columns();
