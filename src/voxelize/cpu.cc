@@ -2,20 +2,19 @@
 // whose size follows the voxels that can be kept.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <span>
 #include <utility>
 
 #include "runtime/isa.h"
 #include "runtime/parallel.h"
 #include "runtime/rows.h"
-#include "runtime/scratch.h"
 #include "voxelize/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "voxelize/cpu.cc"
 #include <hwy/foreach_target.h>
 
+#include "voxelize/tally-inl.h"
 #include "voxelize/voxel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -64,71 +63,17 @@ void write_coords(const Scan& scan, int64_t* coords, const Context& context) {
   });
 }
 
-// The voxels so far, by cell.
-class VoxelNumbers {
- public:
-  VoxelNumbers(int64_t most, const Context& context)
-      : bits_(std::bit_width(static_cast<uint64_t>(most + most / 2 + 1))),
-        entries_(context, int64_t{1} << bits_) {
-    std::fill_n(entries_.data(), int64_t{1} << bits_, Entry{kUnused, 0});
-  }
-
-  static constexpr int64_t kUnused = -1;
-  struct Entry {
-    int64_t cell;
-    int64_t voxel;
-  };
-
-  void prefetch(int64_t cell) const { __builtin_prefetch(&entries_[home(cell)]); }
-
-  // The cell's own entry, or the unused one that it would take.
-  Entry& find(int64_t cell) const {
-    int64_t place = home(cell);
-    while (entries_[place].cell != cell && entries_[place].cell != kUnused) {
-      place = (place + 1) & ((int64_t{1} << bits_) - 1);
-    }
-    return entries_[place];
-  }
-
- private:
-  int64_t home(int64_t cell) const {
-    return static_cast<int64_t>(static_cast<uint64_t>(cell) * 0x9E3779B97F4A7C15 >> (64 - bits_));
-  }
-
-  int bits_;
-  Scratch<Entry> entries_;
-};
-
-// Turns each point's cell, in `slots`, into its slot. Leaves each voxel's cell first in its coords.
-int64_t number_voxels(const Lists lists, int64_t points, const VoxelNumbers& numbers) {
-  constexpr int64_t kAhead = 16;
-  int64_t total = 0;
-  for (int64_t point = 0; point < points; ++point) {
-    numbers.prefetch(lists.slots[std::min(point + kAhead, points - 1)]);
-    const int64_t cell = std::exchange(lists.slots[point], -1);
-    if (cell < 0) continue;
-    auto& entry = numbers.find(cell);
-    if (entry.cell == VoxelNumbers::kUnused) {
-      if (total == lists.max_voxels) continue;
-      lists.coords[3 * total] = cell;
-      lists.counts[total] = 0;
-      entry = {cell, total++};
-    }
-    const int64_t count = lists.counts[entry.voxel];
-    lists.slots[point] = count < lists.max_points ? entry.voxel * lists.max_points + count : -1;
-    lists.counts[entry.voxel] = std::min(count + 1, lists.max_points);
-  }
-  return total;
-}
-
 void assign(const Scan& scan, const Lists& lists, const Context& context) {
   for_each_voxel(scan, context,
                  [scan, cells = lists.slots](int64_t point, int64_t x, int64_t y, int64_t z) {
                    cells[point] = scan.cell_at(x, y, z);
                  });
   const int64_t points = scan.points.rows();
-  *lists.total = number_voxels(
-      lists, points, VoxelNumbers(std::min({points, lists.max_voxels, scan.cells()}), context));
+  const TallyLimits limits{std::min({points, lists.max_voxels, scan.cells()}),
+                           std::min(points, lists.max_points)};
+  *lists.total = std::in_range<int32_t>(std::max(scan.cells(), limits.highest()))
+                     ? Tallies<int32_t>(limits, context).enter(lists, points)
+                     : Tallies<int64_t>(limits, context).enter(lists, points);
   Team(context, 8 * *lists.total).for_each(*lists.total, [&](int64_t voxel, int /*member*/) {
     scan.write_coords(lists.coords[3 * voxel], lists.coords + 3 * voxel);
   });
