@@ -119,6 +119,16 @@ struct CubeLanes {
     return hn::AllTrue(ints, hn::Eq(flaws, hn::Zero(ints)));
   }
 
+  // Of every other lane, as neighbours mostly share lines.
+  HWY_INLINE void prefetch_rows() const {
+    for (int64_t lane = 0; lane < kLanes<D>; lane += 2) {
+      for (int row = 0; row < K * K; ++row) {
+        __builtin_prefetch(channel + row / K * block.stride[2] + row % K * block.stride[1] +
+                           corners[lane]);
+      }
+    }
+  }
+
   HWY_INLINE hn::Vec<D> spread(const PerSample<R>& factors) const {
     return hn::Load(D(), &factors[first]);
   }
@@ -145,6 +155,10 @@ void sample_in_runs(const grid_sample::Block& shared, const Taps<Real<T>, K>& ta
   }
   for (int64_t c = 0; c < block.channels.size(); ++c) {
     const T* channel = static_cast<const T*>(block.data) + c * block.channel_stride;
+    // The sums below are too long for the processor to look ahead to their misses.
+    for (int64_t first = 0; K == 2 && first < count; first += kLanes<decltype(d)>) {
+      if (cubes[first]) CubeLanes<T, K>{channel, block, &loads[0][first], first}.prefetch_rows();
+    }
     for (int64_t first = 0; first < count; first += kLanes<decltype(d)>) {
       const auto sample = [&](const auto& lanes) HWY_ATTR {
         const auto sums = interpolate<kSlopes>(d, lanes, taps);
