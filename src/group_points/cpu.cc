@@ -6,6 +6,7 @@
 
 #include "group_points/kernels.h"
 #include "runtime/isa.h"
+#include "runtime/parallel.h"
 #include "runtime/planes.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -8,6 +8,7 @@
 #include "geometry/live_points.h"
 #include "nms_bev/kernels.h"
 #include "runtime/isa.h"
+#include "runtime/parallel.h"
 #include "runtime/planes.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -14,9 +14,6 @@ inline constexpr int64_t kAny = -1;
 
 std::string to_string(const Dims& dims);
 
-// Whether the stretches of memory that two views span have a byte in common.
-bool may_overlap(const ConstView& a, const ConstView& b);
-
 // The operator whose Check this thread made last, for errors that come from deep in its kernels.
 std::string_view running_operator();
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/table.h"
 
@@ -18,14 +17,7 @@ class Planes {
         data_(static_cast<const T*>(table.data())) {
     if (copy_.data() == nullptr) return;
     data_ = copy_.data();
-    const Pieces pieces{table.rows(), 1024};
-    Team(context, 2 * table.elements())
-        .for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {
-          const int64_t batch = task / pieces.count();
-          const Range rows = pieces[task % pieces.count()];
-          T* to = &copy_[batch * table.columns() * table.rows() + rows.begin];
-          table.read(batch, rows, {0, table.columns()}, column_major(to, table.rows()));
-        });
+    pack_table(table, column_major(copy_.data(), table.rows()), context);
   }
 
   const T* data() const { return data_; }

@@ -1,7 +1,5 @@
 #include "runtime/rows.h"
 
-#include "runtime/parallel.h"
-
 namespace voxops {
 
 Rows::Rows(const ConstTable& table, const Context& context)
@@ -20,14 +18,7 @@ Rows::Rows(const ConstTable& table, const Context& context)
   data_ = copy_.data();
   stride_ = columns_;
   batch_stride_ = table.rows() * columns_;
-  const Matrix to{copy_.data(), dtype_, stride_, 1};
-  const Pieces pieces{table.rows(), 256};
-  Team(context, 2 * table.elements())
-      .for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {
-        const int64_t batch = task / pieces.count();
-        const Range rows = pieces[task % pieces.count()];
-        table.read(batch, rows, {0, columns_}, to.from(batch * table.rows() + rows.begin, 0));
-      });
+  pack_table(table, {copy_.data(), dtype_, stride_, 1}, context);
 }
 
 }  // namespace voxops

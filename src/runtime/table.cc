@@ -64,6 +64,18 @@ std::span<const int64_t> indices_of(const ConstTable& table, int64_t batch, Rang
   return {room, count};
 }
 
+void pack_table(const ConstTable& table, Matrix first, const Context& context) {
+  const Pieces pieces{table.rows(), first.row_stride == 1 ? 1024 : 256};
+  const Team team(context, 2 * table.elements());
+  team.for_each(table.batches() * pieces.count(), [&](int64_t task, int /*member*/) {
+    const int64_t batch = task / pieces.count();
+    const Range rows = pieces[task % pieces.count()];
+    Matrix to = first.from(rows.begin, 0);
+    to.data = advance(to.data, to.dtype, batch * table.rows() * table.columns());
+    table.read(batch, rows, {0, table.columns()}, to);
+  });
+}
+
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
   const bool gapless = table.is_planar() || table.is_interleaved();

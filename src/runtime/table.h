@@ -5,8 +5,6 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
-#include <limits>
 #include <optional>
 #include <span>
 #include <utility>
@@ -16,6 +14,7 @@
 #include "runtime/matrix.h"
 #include "runtime/range.h"
 #include "runtime/stream.h"
+#include "runtime/views.h"
 #include "voxops/context.h"
 #include "voxops/view.h"
 
@@ -208,21 +207,8 @@ class BasicTable {
 using Table = BasicTable<void>;
 using ConstTable = BasicTable<const void>;
 
-// `view` with one axis narrowed to `range`.
-template <class Void>
-BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
-  view.data = advance(view.data, view.dtype, range.begin * view.strides[axis]);
-  view.shape[axis] = range.size();
-  return view;
-}
-
 inline std::optional<Table> table_of(const std::optional<View>& view, int column_axis) {
   return view ? std::optional(Table(*view, column_axis)) : std::nullopt;
-}
-
-// An empty view's other axes may be far too long to loop over.
-inline bool has_nothing_to_fill(const std::optional<View>& output) {
-  return !output || output->empty();
 }
 
 // (N) or (N, F), as the rows of one batch element.
@@ -232,26 +218,6 @@ BasicTable<Void> unbatched(const BasicView<Void>& view) {
   return {
       {view.data, view.dtype, {1, view.shape[0], columns}, {0, view.strides[0], view.strides[1]}},
       2};
-}
-
-// The product of all sizes but the first, or the largest integer if that is less.
-inline int64_t per_batch(const Dims& shape) {
-  int64_t count = 1;
-  for (int axis = 1; axis < shape.rank(); ++axis) {
-    if (__builtin_mul_overflow(count, shape[axis], &count)) {
-      count = std::numeric_limits<int64_t>::max();
-    }
-  }
-  return count;
-}
-
-// How many elements apart the two furthest of a view are.
-inline int64_t reach_of(const ConstView& view) {
-  int64_t reach = 0;
-  for (int axis = 0; axis < view.shape.rank(); ++axis) {
-    reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
-  }
-  return reach;
 }
 
 inline constexpr int64_t kMaxGatheredRows = 256;
@@ -267,6 +233,9 @@ void read_indices(const ConstTable& table, int64_t batch, Range rows, int64_t* t
 // The same where they lie, if they are a plain array of int64; otherwise in `room`.
 std::span<const int64_t> indices_of(const ConstTable& table, int64_t batch, Range rows,
                                     int64_t* room);
+
+// `first` is a gapless place for the first batch element, and the others follow it.
+void pack_table(const ConstTable& table, Matrix first, const Context& context);
 
 void fill_zeros(const Table& table, const Context& context);
 
