@@ -23,7 +23,7 @@ def test_a_small_example():
 @given(st.data(), s.seeds, s.floats, clouds.kinds, clouds.sizes, clouds.search_counts)
 def test_equals_brute_force(data, seed, dtype, kind, count, asked):
     torch.manual_seed(seed)
-    points, k = clouds.cloud(kind, 2, count), data.draw(st.sampled_from([1, 3, 16, 17, 50]))
+    points, k = clouds.cloud(kind, 2, count), data.draw(st.sampled_from([1, 3, 32, 33, 200]))
     inputs = points.to(dtype), clouds.near(points, asked).to(dtype)
     distances, indices = knn(*(s.restrided(data, t) for t in inputs), k)
     expected = reference.knn(*inputs, k)
@@ -34,7 +34,7 @@ def test_equals_brute_force(data, seed, dtype, kind, count, asked):
 
 @s.each_isa
 def test_equals_scipy_in_a_deep_tree():
-    points, queries = torch.randn(1, 70_000, 3).double(), torch.randn(1, 3000, 3).double()
+    points, queries = torch.randn(1, 70_000, 3).double(), torch.randn(1, 9001, 3).double()
     expected = cKDTree(points[0].numpy()).query(queries[0].numpy(), 4)
     torch.testing.assert_close(knn(points, queries, 4), [torch.tensor(e)[None] for e in expected])
     s.assert_independent_of_threads(partial(knn, points, queries, 4))

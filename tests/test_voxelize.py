@@ -13,6 +13,7 @@ from benchmarks.memory import peak_bytes
 from voxops import reference, voxel_coords, voxelize
 
 GRID = (0.5, 0.3, 2), (-2, -1.5, -4, 4, 3, 4)
+DEEP_GRID = GRID[0], (-2, -1.5, -4, 4, 3, 2**30)  # of more than 2^31 cells
 
 
 def by_dictionary(points, coords, max_points, max_voxels):
@@ -63,11 +64,12 @@ def test_equals_a_dictionary(data, seed, dtype, kind, count, extra):
     torch.manual_seed(seed)
     points = torch.cat([clouds.cloud(kind, 1, count)[0], torch.randn(count, extra)], 1).to(dtype)
     limits = data.draw(st.integers(0, 9)), data.draw(st.sampled_from([0, 1, 30, 2**40]))
-    moved, coords = s.restrided(data, points), reference.voxel_coords(points, *GRID)
-    assert torch.equal(voxel_coords(moved, *GRID), coords)
+    grid = data.draw(st.sampled_from([GRID, DEEP_GRID]))
+    moved, coords = s.restrided(data, points), reference.voxel_coords(points, *grid)
+    assert torch.equal(voxel_coords(moved, *grid), coords)
     expected = by_dictionary(points, coords, *limits)
-    clouds.assert_all_same(voxelize(moved, *GRID, *limits), expected)
-    clouds.assert_all_same(reference.voxelize(points, *GRID, *limits), expected)
+    clouds.assert_all_same(voxelize(moved, *grid, *limits), expected)
+    clouds.assert_all_same(reference.voxelize(points, *grid, *limits), expected)
 
 
 @pytest.mark.parametrize("leading", [(), (0,), (2, 1, 3)])

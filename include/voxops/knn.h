@@ -1,6 +1,6 @@
 // Finds the k points nearest to each query, nearest first.
 //
-//   points     (B, N, 3)   any float type; N < 2^31 - 1
+//   points     (B, N, 3)   any float type; N and M are below 2^31 - 1
 //   queries    (B, M, 3)   the same, or one is float32 and the other a half type
 //   distances  (B, M, k)   points' type: Euclidean
 //   indices    (B, M, k)   int64

@@ -29,7 +29,7 @@ void voxel_coords(const ConstView& points, const VoxelSpace& space, const View& 
 // Voxels are numbered in the order of their first points. The first V of them are kept, and each
 // keeps its first `max_points`.
 struct VoxelLists {
-  View coords;  // (V, 3), of which the first `total` are written
+  View coords;  // (V, 3), of which the first `total` mean anything
   View counts;  // (V), likewise
   View slots;   // (N): voxel * max_points + the point's place in it, or -1
   View total;   // (1)

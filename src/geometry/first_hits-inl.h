@@ -10,6 +10,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <span>
 
@@ -100,7 +101,8 @@ void find_first_hits(const ConstTable& points, const RegionOf& region, const Hit
                                build_for(tree, points, batch, rows, own.size(), own_region, room);
                            });
 
-    const Team team(context, batches * most * (256 + to.slots));
+    const int64_t unpruned = most < kSearchesToSort ? wave.size() / kFan : 0;
+    const Team team(context, batches * most * (256 + to.slots + unpruned));
     const Pieces groups{most,
                         std::clamp<int64_t>(batches * most / team.tasks_wanted(), 1, Joint::kMost)};
     const Scratch<int32_t> room(context, std::min<int64_t>(team.size(), batches * groups.count()),

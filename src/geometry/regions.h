@@ -81,7 +81,7 @@ bool is_nowhere(const Box<R>& box) {
 
 template <class R>
 bool is_nowhere(const Ball<R>& ball) {
-  return has_nan(ball.centre);
+  return !std::ranges::all_of(ball.centre, [](R value) { return std::isfinite(value); });
 }
 
 }  // namespace voxops

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 
 #include "geometry/forest.h"
 #include "knn/kernels.h"

@@ -69,7 +69,7 @@ struct NeighbourArrays {
 template <class R>
 class SortedLanes {
  public:
-  static constexpr int64_t kMost = 64;
+  static constexpr int64_t kMost = 32;
 
   explicit SortedLanes(int64_t k) : k_(k) {
     for (int64_t rank = 0; rank < k; ++rank) ranks_[rank].store(Neighbours<R>::missing());

@@ -41,6 +41,7 @@ TEST_P(Knn, MatchesASort) {
   for (const Layout layout : kLayouts) check(dtype(), 37, 5, 3, layout, context);
   check(dtype(), 0, 3, 2, Layout::kContiguous, context);
   check(dtype(), 9, 4, 12, Layout::kContiguous, context);
+  check(dtype(), 90, 19, 40, Layout::kContiguous, context);
   check(dtype(), 300, 70, 8, Layout::kContiguous, on_threads(3));
 }
 
