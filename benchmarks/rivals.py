@@ -19,7 +19,15 @@ from .measure import check
 from .processes import in_new_process
 from .suite import Options, Table
 
-_OPERATORS = "grid_sample3d", "adaptive_max_pool3d", "voxel_pool", "lift_splat", "roipoint_pool3d"
+_OPERATORS = (
+    "grid_sample3d",
+    "adaptive_max_pool3d",
+    "voxel_pool",
+    "lift_splat",
+    "roipoint_pool3d",
+    "group_points",
+    "interpolate_points",
+)
 
 
 def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable[[], Tensor]:

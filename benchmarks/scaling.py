@@ -29,20 +29,24 @@ def _side_by_side(rows: Tensor, times: int) -> Tensor:
     return copies[torch.randperm(len(copies))]
 
 
-def _searches(scene: sensors.Sensors, times: int) -> dict[str, _Call]:
+def _on_scene(scene: sensors.Sensors, times: int) -> dict[str, _Call]:
     points, centers = (_side_by_side(t, times)[None] for t in workloads.sampled_cloud(scene))
     boxes = _side_by_side(workloads.boxes("nms_bev", scene)[0], times)
     few, scores = boxes[None, : 512 * times], torch.rand(len(boxes))
     pairs = boxes[: round(1000 * math.sqrt(times))]
     space = (0.1, 0.1, 0.2), (0, -50, -3, 80, _STREET_WIDTH * times, 3)
+    rig, grid_size = workloads.lift_splat(scene)[2:]
     return {
+        "splat_plan": partial(voxops.splat_plan, rig.repeat(1, times, 1, 1, 1, 1), grid_size),
         "furthest_point_sample": partial(voxops.furthest_point_sample, points, 4096 * times),
         "knn": partial(voxops.knn, centers, points, 3),
         "ball_query": partial(voxops.ball_query, points, centers, 0.5, 32),
         "voxelize": partial(voxops.voxelize, points[0], *space, 10, 16_000 * times),
+        "voxel_coords": partial(voxops.voxel_coords, points, *space),
         "points_in_boxes": partial(voxops.points_in_boxes, points, few),
         "points_in_boxes_mask": partial(voxops.points_in_boxes_mask, points, few[:, :512]),
         "box_iou_bev": partial(voxops.box_iou_bev, pairs, pairs),
+        "box_iou3d": partial(voxops.box_iou3d, pairs, pairs),
         "nms_bev": partial(voxops.nms_bev, boxes, scores, 0.8),
     }
 
@@ -55,10 +59,10 @@ def _step(job: jobs.Job) -> _Call:
 
 def _calls(folder: Path | None, times: int) -> dict[str, Callable[[], _Call]]:
     variant = jobs.Variant(places=262_144 * times)
-    searches = _searches(sensors.load(folder), times)
+    on_scene = _on_scene(sensors.load(folder), times)
     return {
         **{f"{m.__name__}, both ways": partial(lambda m: _step(m(variant)), m) for m in jobs.JOBS},
-        **{name: partial(searches.__getitem__, name) for name in searches},
+        **{name: partial(on_scene.__getitem__, name) for name in on_scene},
     }
 
 

@@ -1,13 +1,16 @@
 """Looks away from the headline cases: changes one thing at a time about a middling input."""
 
 import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 
 import torch
 
+import voxops
 from voxops._demo.timing import median_seconds
 
-from . import jobs
+from . import jobs, searches
 from .jobs import Variant
 from .processes import REUSE_MEMORY, in_new_process
 from .suite import Options, Table
@@ -16,7 +19,7 @@ from .suite import Options, Table
 _QUICK_SECONDS = 250e-6
 
 _VARIANTS = {
-    **{f"{c} channels": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
+    **{f"{c} channel{'s' * (c > 1)}": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
     "batch 8": Variant(batch=8),
     **{f"{n:,} places": Variant(places=n) for n in (32, 1024, 262_144)},
     "channels-last": Variant(channels_last=True),
@@ -28,12 +31,17 @@ _MODES = {
     for mode in ("nearest", "bilinear", "bicubic")
     for padding in ("zeros", "border", "reflection")
 }
+_CLOUDS = {
+    **{f"{n:,} points": Variant(places=n) for n in (32, 256, 4096)},
+    "batch 8": Variant(batch=8, places=1024),
+    **{name: Variant(places=1024, dtype=getattr(torch, name)) for name in ("float16", "bfloat16")},
+}
 
+_Pair = tuple[str, str, list[Callable[[], object]]]  # an operator, an input, and ours and stock's
 _Times = dict[str, dict[str, tuple[float, float]]]  # ours and stock's, by operator and input
 
 
-def _time_everything(options: Options, setting: str) -> _Times:
-    times: _Times = {}
+def _with_channels(options: Options) -> Iterator[_Pair]:
     for make, way in itertools.product(jobs.JOBS, ("forward", "backward")):
         name = f"{make.__name__} {way}"
         if not options.wants(name):
@@ -42,9 +50,28 @@ def _time_everything(options: Options, setting: str) -> _Times:
             torch.manual_seed(0)
             job = make(variant)
             _check(job)
-            ours, stock = median_seconds(getattr(job, way)(), rounds=5, budget=0.05)
-            print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
-            times.setdefault(name, {})[label] = ours, stock
+            yield name, label, getattr(job, way)()
+
+
+def _without_channels(options: Options) -> Iterator[_Pair]:
+    for label, variant in _CLOUDS.items():
+        torch.manual_seed(0)
+        for name, arguments in searches.arguments(variant).items():
+            if options.wants(name):
+                ours, stock = (
+                    partial(getattr(module, name), *arguments)
+                    for module in (voxops, voxops.reference)
+                )
+                torch.testing.assert_close(ours(), stock())
+                yield name, label, [ours, stock]
+
+
+def _time_everything(options: Options, setting: str) -> _Times:
+    times: _Times = {}
+    for name, label, calls in itertools.chain(_with_channels(options), _without_channels(options)):
+        ours, stock = median_seconds(calls, rounds=5, budget=0.05)
+        print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
+        times.setdefault(name, {})[label] = ours, stock
     return times
 
 
@@ -58,6 +85,8 @@ def _check(job: jobs.Job) -> None:
 
 def _summary(times: dict[str, tuple[float, float]]) -> str:
     ratios = {name: stock / ours for name, (ours, stock) in times.items() if stock > _QUICK_SECONDS}
+    if not ratios:
+        return "All quick"
     worst = min(ratios, key=ratios.__getitem__)
     return f"{median(ratios.values()):.1f}; {ratios[worst]:.1f} at {worst}"
 

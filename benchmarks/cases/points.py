@@ -82,6 +82,12 @@ def voxelize(name: str, sensors: Sensors) -> Case:
     return Case(ours, peer, "voxops.reference", points.nbytes)
 
 
+def voxel_coords(sensors: Sensors) -> Case:
+    points, *grid, _, _ = workloads.voxelize("voxels", sensors)
+    ours, peer = (partial(module.voxel_coords, points, *grid) for module in (voxops, reference))
+    return Case(ours, peer, "voxops.reference", points.nbytes)
+
+
 def cases(sensors: Sensors) -> Cases:
     return {
         "furthest_point_sample pointrcnn": partial(furthest_point_sample, sensors),
@@ -95,4 +101,5 @@ def cases(sensors: Sensors) -> Cases:
             for backward in (False, True)
         },
         **{f"voxelize {name}": partial(voxelize, name, sensors) for name in ("pillars", "voxels")},
+        "voxel_coords voxels": partial(voxel_coords, sensors),
     }
