@@ -8,7 +8,7 @@ from torch import Tensor
 from .. import _core, reference
 from .._checks import FLOAT_TYPES, Check
 from .._runtime import fresh, to_dlpack
-from ..reference._types import widened
+from .._widening import widened
 from ..reference.grid_sample3d import _grid_sample3d_backward, _has_position
 from ._library import define
 

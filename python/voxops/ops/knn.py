@@ -7,7 +7,7 @@ from torch import Tensor
 from .. import _core, reference
 from .._checks import Check
 from .._runtime import fresh, to_dlpack
-from ..reference._types import widened
+from .._widening import widened
 from ._library import define
 from .group_points import group_points, sum_by_index
 

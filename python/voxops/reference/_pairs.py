@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 
 # This many pairs are compared at a time, which bounds memory and stays in cache.
 _PAIRS_AT_ONCE = 1 << 20

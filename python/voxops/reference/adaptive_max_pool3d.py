@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 
 
 def adaptive_max_pool3d(

@@ -4,8 +4,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from .._widening import widened
 from ._pairs import planes, squared_distances
-from ._types import widened
 
 
 def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:

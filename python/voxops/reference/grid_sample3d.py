@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 
 _Sampling = tuple[str, str, bool]  # mode, padding_mode, align_corners
 

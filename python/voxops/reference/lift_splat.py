@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .._splat_plan import SplatPlan
-from ._types import widened
+from .._widening import widened
 from .voxel_pool import _cells
 
 # Entries are taken a few at a time, so that the product of depth and context is never whole.

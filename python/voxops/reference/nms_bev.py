@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 from .box_iou import _measure, _prisms
 
 _ROWS_AT_ONCE = 64

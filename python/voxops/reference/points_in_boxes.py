@@ -2,8 +2,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .._widening import widened
 from ._pairs import in_parts, planes
-from ._types import widened
 
 
 def points_in_boxes(points: Tensor, boxes: Tensor, *, origin: str = "bottom") -> Tensor:

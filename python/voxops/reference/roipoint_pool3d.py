@@ -2,8 +2,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .._widening import widened
 from ._pairs import first_hits, in_parts, joined, planes
-from ._types import widened
 from .points_in_boxes import _inside, _with_axes
 
 

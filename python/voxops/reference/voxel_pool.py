@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 
 
 def voxel_pool(

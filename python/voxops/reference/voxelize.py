@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ._types import widened
+from .._widening import widened
 
 _Numbers = Sequence[float] | Tensor
 

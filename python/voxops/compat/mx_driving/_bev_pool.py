@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ..._widening import widened
 from ...ops._autograd import may_be_differentiated
 from ...ops.lift_splat import splat_lists
 from ...ops.splat_plan import list_points
 from ...ops.voxel_pool import voxel_pool
-from ...reference._types import widened
 
 
 def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:

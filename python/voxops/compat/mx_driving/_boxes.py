@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, Check
+from ..._widening import widened
 from ...ops.box_iou import overlap_bev
 from ...ops.points_in_boxes import points_in_boxes
-from ...reference._types import widened
 from .._box_formats import check_columns, from_corners, turned_back
 from .._mmcv import boxes as mmcv
 
