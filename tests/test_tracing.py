@@ -1,6 +1,7 @@
 """torch.compile, torch.export, function transforms and modes."""
 
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -161,6 +162,11 @@ def test_modes_and_the_profiler_see_calls_without_gradients():
     with torch.autograd.profiler.profile() as profile:
         voxops.adaptive_max_pool3d(volume, 2)
     assert "voxops::adaptive_max_pool3d" in {event.name for event in profile.function_events}
+
+
+def test_saved_programs_keep_their_schemas():
+    registered = {str(schema) for schema in torch._C._jit_get_all_schemas()}
+    assert set(Path(__file__).with_name("schemas.txt").read_text().splitlines()) <= registered
 
 
 def test_a_lazily_negated_view_is_negated():
