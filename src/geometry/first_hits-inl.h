@@ -93,13 +93,12 @@ void find_first_hits(const ConstTable& points, const RegionOf& region, const Hit
        wave = {wave.end, std::min({4 * wave.end, wave.end + Joint::kMostPoints, points.rows()})}) {
     const int64_t most = open.drop_full();
     if (most == 0) return;
-    const Forest<R> forest(points, wave, kFirstWave, most, context,
-                           [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
-                             const std::span own = open.of(batch);
-                             const auto own_region = [&](int64_t i) { return region(own[i]); };
-                             if (!own.empty())
-                               build_for(tree, points, batch, rows, own.size(), own_region, room);
-                           });
+    const auto build = [&](PointTree<R>& tree, int64_t batch, Range rows, std::byte* room) {
+      const std::span own = open.of(batch);
+      const auto own_region = [&](int64_t i) { return region(own[i]); };
+      if (!own.empty()) build_for(tree, points, batch, rows, own.size(), own_region, room);
+    };
+    const Forest<R> forest(points, wave, kFirstWave, most, context, build);
 
     const int64_t unpruned = most < kSearchesToSort ? wave.size() / kFan : 0;
     const Team team(context, batches * most * (256 + to.slots + unpruned));

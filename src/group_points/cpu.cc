@@ -162,8 +162,8 @@ void blend_rows(const Gather& job, const ConstTable& weights, const Team& team,
 void gather_rows(const Gather& job, const Context& context) {
   const Team team(context, job.output.elements() * (1 + job.terms.per_output));
   with_float_type(job.features.dtype(), [&]<class T>(T) {
-    job.terms.weights ? blend_rows<T>(job, *job.terms.weights, team, context)
-                      : copy_rows<T>(job, team, context);
+    job.weights ? blend_rows<T>(job, *job.weights, team, context)
+                : copy_rows<T>(job, team, context);
   });
 }
 

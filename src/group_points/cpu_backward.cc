@@ -150,7 +150,7 @@ void find_dots(const grouping::Gradients& job, T* dots, const Context& context) 
 template <class T>
 void gradients(const grouping::Gradients& job, const Context& context) {
   if (job.grad_features) {
-    const Planes<Real<T>> weights(job.terms.weights.value(), false, context);
+    const Planes<Real<T>> weights(job.weights, false, context);
     scatter(job.grad_output, job.terms, weights.data(), *job.grad_features, context);
   }
   if (job.grad_weights) find_dots(job, static_cast<T*>(job.grad_weights->data()), context);

@@ -33,11 +33,11 @@ __global__ void gather_channels(const __grid_constant__ Gather job) {
       if (index < 0 || index >= job.features.rows()) continue;
       const Row point(job.features, batch, index);
       const Real<T> weight =
-          terms.weights ? widen(*Row(*terms.weights, batch, term).template at<T>(0)) : 1;
+          job.weights ? widen(*Row(*job.weights, batch, term).template at<T>(0)) : 1;
 #pragma unroll
       for (int c = 0; c < kChannels; ++c) {
         const Real<T> value = c < width ? widen(*point.template at<T>(first + c)) : 0;
-        sums[c] = terms.weights ? std::fma(weight, value, sums[c]) : value;
+        sums[c] = job.weights ? std::fma(weight, value, sums[c]) : value;
       }
     }
     const Row to(job.output, batch, output);
@@ -79,7 +79,7 @@ void grouping::gradients_on_cuda(const Gradients& job, const Context& context) {
   splat::list_on_cuda({job.terms.indices, std::nullopt, std::max<int64_t>(job.terms.per_output, 1)},
                       splat::Lists(by_point), context);
   splat::gradients_on_cuda({splat::ConstLists({by_point.ends, by_point.entries}), job.grad_output,
-                            *job.terms.weights, job.features, job.grad_weights, job.grad_features},
+                            job.weights, job.features, job.grad_weights, job.grad_features},
                            context);
 }
 

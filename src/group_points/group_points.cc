@@ -35,8 +35,8 @@ void gather(const grouping::Gather& job, const Context& context) {
   grouping::gather_on_cpu(job, context);
 }
 
-grouping::Terms terms_of(const ConstView& indices, const ConstView& weights) {
-  return {ConstTable(indices), ConstTable(weights), indices.shape[2]};
+grouping::Terms terms_of(const ConstView& indices) {
+  return {ConstTable(indices), indices.shape[2]};
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ void group_points(const ConstView& features, const ConstView& indices, const Vie
   const Check check("group_points");
   check.output("output", output, features.dtype,
                check_gather(check, "features", features, indices, false, context));
-  gather({{features, 1}, {ConstTable(indices)}, {output, 1}}, context);
+  gather({{features, 1}, {ConstTable(indices)}, std::nullopt, {output, 1}}, context);
 }
 
 void group_points_backward(const ConstView& grad_output, const ConstView& indices,
@@ -66,7 +66,7 @@ void interpolate_points(const ConstView& features, const ConstView& indices,
   const Check check("interpolate_points");
   check.output("output", output, features.dtype,
                check_blend(check, features, indices, weights, context));
-  gather({{features, 1}, terms_of(indices, weights), {output, 1}}, context);
+  gather({{features, 1}, terms_of(indices), ConstTable(weights), {output, 1}}, context);
 }
 
 void interpolate_points_backward(const ConstView& grad_output, const ConstView& features,
@@ -81,11 +81,9 @@ void interpolate_points_backward(const ConstView& grad_output, const ConstView& 
     check.contiguous_output("grad_weights", *grad_weights, features.dtype, weights.shape);
   }
   if (has_nothing_to_fill(grad_features) && has_nothing_to_fill(grad_weights)) return;
-  const grouping::Gradients job{{grad_output, 1},
-                                {features, 1},
-                                terms_of(indices, weights),
-                                table_of(grad_features, 1),
-                                table_of(grad_weights, 0)};
+  const grouping::Gradients job{{grad_output, 1},           {features, 1},
+                                terms_of(indices),          ConstTable(weights),
+                                table_of(grad_features, 1), table_of(grad_weights, 0)};
   VOXOPS_RETURN_IF_CUDA(context, grouping::gradients_on_cuda(job, context));
   grouping::gradients_on_cpu(job, context);
 }

@@ -8,10 +8,9 @@
 
 namespace voxops::grouping {
 
-// What the outputs are made of: tables of one column, with `per_output` rows for each.
+// What the outputs are made of: a table of one column, with `per_output` rows for each.
 struct Terms {
   ConstTable indices;
-  std::optional<ConstTable> weights = std::nullopt;
   int64_t per_output = 1;
 
   constexpr Range of(Range outputs) const {
@@ -26,6 +25,7 @@ struct Terms {
 struct Gather {
   ConstTable features;
   Terms terms;
+  std::optional<ConstTable> weights;  // one for each term
   Table output;
 };
 
@@ -33,6 +33,7 @@ struct Gradients {
   ConstTable grad_output;
   ConstTable features;
   Terms terms;
+  ConstTable weights;
   std::optional<Table> grad_features;
   std::optional<Table> grad_weights;
 };

@@ -108,15 +108,16 @@ void plan_on_cpu(const ConstTable& coords, const VoxelGrid& grid, Frustum frustu
   list_rays(cells, frustum, by_pixel, context);
 }
 
-void list_on_cpu(const Pairs& pairs, const Lists& lists, const Context& context) {
+void list_on_cpu(const ConstTable& owners, const ConstTable& partners, const Lists& lists,
+                 const Context& context) {
   const auto reader_of = [](const ConstTable& table) {
     return [&table](int64_t batch, Range points, int32_t* to) {
       std::array<int64_t, kChunk> room;
       std::ranges::transform(indices_of(table, batch, points, room.data()), to, narrowed);
     };
   };
-  sort_into(lists, Scratch<int32_t>(context, lists.batches(), lists.points()),
-            reader_of(pairs.owners), reader_of(pairs.partners.value()), context);
+  sort_into(lists, Scratch<int32_t>(context, lists.batches(), lists.points()), reader_of(owners),
+            reader_of(partners), context);
 }
 
 }  // namespace voxops::splat

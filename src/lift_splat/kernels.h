@@ -10,7 +10,8 @@ void plan_on_cpu(const ConstTable& coords, const VoxelGrid& grid, Frustum frustu
 void plan_on_cuda(const ConstTable& coords, const VoxelGrid& grid, Frustum frustum,
                   const Lists& by_cell, const Lists& by_pixel, const Context& context);
 
-void list_on_cpu(const Pairs& pairs, const Lists& lists, const Context& context);
+void list_on_cpu(const ConstTable& owners, const ConstTable& partners, const Lists& lists,
+                 const Context& context);
 void list_on_cuda(const Pairs& pairs, const Lists& lists, const Context& context);
 
 void splat_on_cpu(const ConstLists& by_cell, const ConstTable& depth, const ConstTable& features,

@@ -79,7 +79,7 @@ void list_points(const ConstView& owners, const ConstView& partners, const Point
   if (is_empty(lists)) return;
   const splat::Pairs pairs{ConstTable(owners), ConstTable(partners)};
   VOXOPS_RETURN_IF_CUDA(context, splat::list_on_cuda(pairs, to, context));
-  splat::list_on_cpu(pairs, to, context);
+  splat::list_on_cpu(pairs.owners, ConstTable(partners), to, context);
 }
 
 void lift_splat(const ConstView& depth, const ConstView& features, const ConstPointLists& by_cell,

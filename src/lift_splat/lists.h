@@ -75,7 +75,7 @@ struct Gradients {
   std::optional<Table> grad_features;
 };
 
-// What lists are made from. On CUDA, without `partners`, each `per_partner` points have the next.
+// What CUDA makes lists from. Without `partners`, each `per_partner` points have the next.
 struct Pairs {
   ConstTable owners;
   std::optional<ConstTable> partners;

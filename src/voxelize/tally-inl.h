@@ -103,8 +103,7 @@ class Tallies {
       const auto cells = hn::Load(d, buckets[place].cells.data());
       const auto usable =
           hn::Or(hn::Eq(cells, hn::Set(d, cell)), hn::Eq(cells, hn::Set(d, kUnused)));
-      if (!hn::AllFalse(d, usable)) [[likely]]
-        return buckets[place];
+      if (!hn::AllFalse(d, usable)) return buckets[place];
     }
   }
 
