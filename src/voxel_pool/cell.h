@@ -7,11 +7,11 @@
 namespace voxops::voxels {
 
 // A point's place among one batch element's cells, or -1. Unsigned, a negative coordinate is too
-// large, and a wild one wraps harmlessly.
+// large, and a wild one wraps harmlessly, as does the layer of a vast grid that has no layers.
 constexpr int64_t cell_of(const VoxelGrid& grid, uint64_t x, uint64_t y, uint64_t z) {
   const bool inside = x < static_cast<uint64_t>(grid.x) && y < static_cast<uint64_t>(grid.y) &&
                       z < static_cast<uint64_t>(grid.z);
-  const uint64_t layer = grid.keep_z ? grid.y * grid.x : 0;
+  const uint64_t layer = grid.keep_z ? static_cast<uint64_t>(grid.y) * grid.x : 0;
   return inside ? static_cast<int64_t>(z * layer + y * grid.x + x) : -1;
 }
 

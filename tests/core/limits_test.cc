@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "fixture.h"
 #include "runtime/check.h"
@@ -71,6 +72,13 @@ TEST(Limits, AVastBatchOfNothingNeedsNoWork) {
   const View features = nothing(kFloat, {kVast, 0, 2}), weights = nothing(kFloat, indices.shape);
   EXPECT_NO_THROW(interpolate_points_backward(nothing(kFloat, {kVast, 0, 0}), features, indices,
                                               weights, features, weights, context));
+}
+
+TEST(Limits, AVastGridWithoutLayersHoldsNoPoint) {
+  const Array coords = Array::uniform(kInt64, {1, 1, 1, 1, 1, 3}, 0, 1);
+  const Array ends(kInt32, {1, 1}), by_cell(kInt32, {1, 1, 2}), by_pixel(kInt32, {1, 1, 2});
+  splat_plan(coords, {kVast, kVast, 0, true}, {nothing(kInt32, {1, 0}), by_cell}, {ends, by_pixel});
+  EXPECT_EQ(by_pixel.values(), (std::vector<double>{0, -1}));
 }
 
 TEST(Limits, NoOffsetIsAddedToANullPointer) {
