@@ -5,11 +5,8 @@ project(voxops VERSION ${version} LANGUAGES CXX)
 
 option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
+option(VOXOPS_NATIVE "Build for this processor alone, in a third of the time" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
-
-# Every folder with a binding is an operator.
-file(GLOB VOXOPS_OPERATORS CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/src" src/*/bind.cc)
-list(TRANSFORM VOXOPS_OPERATORS REPLACE "/bind.cc" "")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -24,6 +21,7 @@ endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Highway.cmake)
+include(cmake/Unity.cmake)
 find_package(Threads REQUIRED)
 
 # What it takes to compile against src/.
@@ -36,9 +34,18 @@ target_compile_definitions(voxops_internal INTERFACE
 # No contraction: arithmetic that picks an index must round alike on every instruction set.
 target_compile_options(voxops_internal INTERFACE -ffp-contract=off -Wall -Wextra)
 
-list(TRANSFORM VOXOPS_OPERATORS REPLACE ".+" "src/\\0/*.cc" OUTPUT_VARIABLE operator_globs)
-file(GLOB core_sources CONFIGURE_DEPENDS src/geometry/*.cc src/runtime/*.cc ${operator_globs})
-list(FILTER core_sources EXCLUDE REGEX "/bind\\.cc$")
+# One copy of each kernel instead of three: the widest that this processor runs.
+add_library(voxops_native INTERFACE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(voxops_native INTERFACE -march=native)
+  target_compile_definitions(voxops_native INTERFACE HWY_COMPILE_ONLY_STATIC)
+endif()
+if(VOXOPS_NATIVE)
+  target_link_libraries(voxops_internal INTERFACE voxops_native)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER core_sources EXCLUDE REGEX "/src/bindings/(ops/)?[^/]*$")
 
 add_library(voxops STATIC ${core_sources})
 add_library(voxops::voxops ALIAS voxops)
@@ -46,11 +53,12 @@ target_compile_features(voxops PUBLIC cxx_std_20)
 target_include_directories(voxops PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(voxops PRIVATE $<BUILD_LOCAL_INTERFACE:voxops_internal> Threads::Threads)
 
-file(GLOB cuda_kernel_sources CONFIGURE_DEPENDS src/*/*.cu src/runtime/cuda/*.cu)
+file(GLOB_RECURSE cuda_kernel_sources CONFIGURE_DEPENDS src/*.cu)
 list(FILTER cuda_kernel_sources EXCLUDE REGEX "/platform\\.cu$")
 if(VOXOPS_HAS_CUDA)
-  add_library(voxops_cuda OBJECT ${cuda_kernel_sources} src/runtime/cuda/platform.cu)
+  add_library(voxops_cuda OBJECT ${cuda_kernel_sources} src/cuda/platform.cu)
   set_target_properties(voxops_cuda PROPERTIES CUDA_STANDARD 20 EXPORT_COMPILE_COMMANDS OFF)
+  voxops_merge_namesakes(voxops_cuda)
   target_include_directories(voxops_cuda PRIVATE include src)
   target_compile_definitions(voxops_cuda PRIVATE VOXOPS_CUDA_SOURCE)
   target_compile_options(voxops_cuda PRIVATE --fmad=false --expt-relaxed-constexpr)
@@ -62,19 +70,10 @@ endif()
 include(cmake/Install.cmake)
 
 if(VOXOPS_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
-                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-  find_package(nanobind CONFIG REQUIRED)
-  file(GLOB binding_sources CONFIGURE_DEPENDS src/bindings/*.cc src/*/bind.cc)
-  nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN voxops ${binding_sources})
-  target_compile_definitions(_core PRIVATE VOXOPS_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(_core PRIVATE voxops voxops_internal)
-  install(TARGETS _core LIBRARY DESTINATION voxops COMPONENT python)
+  add_subdirectory(src/bindings)
 endif()
 
 if(VOXOPS_TESTS)
   enable_testing()
-  add_subdirectory(tests/core)
-  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests)
 endif()

@@ -10,4 +10,7 @@ namespace voxops {
 // What a box's z is.
 enum class BoxOrigin : uint8_t { kBottom, kCenter };
 
+// What is made of the area or volume that two boxes share.
+enum class OverlapMeasure : uint8_t { kOverUnion, kOverFirst, kShared };
+
 }  // namespace voxops

@@ -16,9 +16,6 @@
 
 namespace voxops {
 
-// What is made of the area or volume that two boxes share.
-enum class OverlapMeasure : uint8_t { kOverUnion, kOverFirst, kShared };
-
 void box_iou_bev(const ConstView& a, const ConstView& b, OverlapMeasure measure, const View& result,
                  const Context& context = {});
 

@@ -16,27 +16,10 @@
 #include <optional>
 
 #include "voxops/context.h"
+#include "voxops/sampling.h"
 #include "voxops/view.h"
 
 namespace voxops {
-
-enum class Interpolation : uint8_t {
-  kLinear,   // floor(u) + {0, 1}; at a whole u the derivative is the right-hand one
-  kNearest,  // halves round to even
-  kCubic,    // floor(u) + {-1, 0, 1, 2}, by cubic convolution with a = -0.75
-};
-
-enum class Padding : uint8_t {
-  kZeros,       // taps outside the volume are dropped
-  kBorder,      // the outermost voxels extend outward
-  kReflection,  // the volume is mirrored at g = -1 and g = 1
-};
-
-struct Sampling {
-  Interpolation interpolation = Interpolation::kLinear;
-  Padding padding = Padding::kZeros;
-  bool align_corners = false;
-};
 
 void grid_sample3d(const ConstView& input, const ConstView& grid, Sampling sampling,
                    const View& output, const Context& context = {});

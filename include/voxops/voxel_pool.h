@@ -12,15 +12,9 @@
 
 #include "voxops/context.h"
 #include "voxops/view.h"
+#include "voxops/voxel_grid.h"
 
 namespace voxops {
-
-struct VoxelGrid {
-  int64_t x;
-  int64_t y;
-  int64_t z;
-  bool keep_z = false;  // otherwise a cell is a whole pillar, and z only filters
-};
 
 void voxel_pool(const ConstView& coords, const ConstView& features, const VoxelGrid& grid,
                 const View& output, const Context& context = {});

@@ -1,4 +1,4 @@
-// What each operator's bind.cc needs: DLPack capsules as views, and torch's threads and memory.
+// What each operator's binding needs: DLPack capsules as views, and torch's threads and memory.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -33,18 +33,9 @@ void def(nb::module_& module, const char* name, Function function) {
 // Gives the module what `torch_context` is made of.
 void bind_torch(nb::module_& module);
 
-void bind_adaptive_max_pool3d(nb::module_& module);
-void bind_ball_query(nb::module_& module);
-void bind_box_iou(nb::module_& module);
-void bind_furthest_point_sample(nb::module_& module);
-void bind_grid_sample3d(nb::module_& module);
-void bind_group_points(nb::module_& module);
-void bind_knn(nb::module_& module);
-void bind_lift_splat(nb::module_& module);
-void bind_nms_bev(nb::module_& module);
-void bind_points_in_boxes(nb::module_& module);
-void bind_roipoint_pool3d(nb::module_& module);
-void bind_voxel_pool(nb::module_& module);
-void bind_voxelize(nb::module_& module);
+// Each file in bindings/ops defines the function of its own name. The build lists them.
+#define VOXOPS_OPERATOR(name) void bind_##name(nb::module_& module);
+#include "operators.inc"
+#undef VOXOPS_OPERATOR
 
 }  // namespace voxops::bindings

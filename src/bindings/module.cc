@@ -4,10 +4,10 @@
 #include <bit>
 #include <span>
 
+#include "base/huge_pages.h"
 #include "bindings/bind.h"
-#include "runtime/cuda/device.h"
-#include "runtime/isa.h"
-#include "runtime/pages.h"
+#include "cpu/isa.h"
+#include "cuda/device.h"
 
 namespace voxops::bindings {
 namespace {
@@ -55,27 +55,17 @@ NB_MODULE(_core, module) {
 #else
   module.attr("has_cuda") = false;
 #endif
-  module.def("available_isas", available_isas);
-  module.def("active_isa", active_isa);
-  module.def("force_isa", force_isa);
+  module.def("available_isas", cpu::available_isas);
+  module.def("active_isa", cpu::active_isa);
+  module.def("force_isa", cpu::force_isa);
   module.def("advise_huge_pages", [](uintptr_t address, size_t bytes) {
     advise_huge_pages(std::bit_cast<void*>(address), bytes);
   });
   bind_torch(module);
 
-  bind_adaptive_max_pool3d(module);
-  bind_ball_query(module);
-  bind_box_iou(module);
-  bind_furthest_point_sample(module);
-  bind_grid_sample3d(module);
-  bind_group_points(module);
-  bind_knn(module);
-  bind_lift_splat(module);
-  bind_nms_bev(module);
-  bind_points_in_boxes(module);
-  bind_roipoint_pool3d(module);
-  bind_voxel_pool(module);
-  bind_voxelize(module);
+#define VOXOPS_OPERATOR(name) bind_##name(module);
+#include "operators.inc"
+#undef VOXOPS_OPERATOR
 }
 
 }  // namespace voxops::bindings

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "bindings/bind.h"
-#include "runtime/cuda/device.h"
+#include "cuda/device.h"
 
 namespace voxops::bindings {
 namespace {

@@ -3,11 +3,13 @@
 
 #include <array>
 
-#include "runtime/cuda/copy.h"
-#include "runtime/cuda/elements.h"
-#include "runtime/scratch.h"
+#include "base/scratch.h"
+#include "cuda/copy.h"
+#include "cuda/elements.h"
 
-namespace voxops::cuda {
+namespace voxops::geometry {
+
+using namespace cuda;
 
 // x, y, z and a spare.
 template <class R>
@@ -26,4 +28,4 @@ Scratch<PackedPoint<R>> pack_points(const ConstTable& points, const Context& con
   return packed;
 }
 
-}  // namespace voxops::cuda
+}  // namespace voxops::geometry

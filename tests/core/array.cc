@@ -6,18 +6,13 @@
 #include <cmath>
 #include <random>
 
-#include "runtime/dtype.h"
+#include "backends.h"
+#include "base/dtype.h"
 
 namespace voxops::test {
 namespace {
 
 constexpr std::byte kUnwritten{0xA5};
-
-#ifdef __SANITIZE_ADDRESS__
-constexpr int64_t kGuardBytes = 0;  // the sanitizer's own catch reads too
-#else
-constexpr int64_t kGuardBytes = 64;
-#endif
 
 Dims strides_of(const Dims& shape, Layout layout) {
   Dims strides = shape;
@@ -65,8 +60,8 @@ Array::Array(DType dtype, const Dims& shape, Layout layout)
       view_(nullptr, dtype, shape, strides_of(shape, layout)) {
   if (offsets_.empty()) return;
   const auto [lowest, highest] = std::ranges::minmax(offsets_);
-  bytes_.assign((highest - lowest + 1) * size_of(dtype) + 2 * kGuardBytes, kUnwritten);
-  view_.data = bytes_.data() + kGuardBytes - lowest * size_of(dtype);
+  bytes_.assign((highest - lowest + 1) * size_of(dtype) + 2 * guard_bytes(), kUnwritten);
+  view_.data = bytes_.data() + guard_bytes() - lowest * size_of(dtype);
 }
 
 Array::~Array() {

@@ -1,6 +1,7 @@
 // What the kernel tests run on. Each test program defines these.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -12,5 +13,8 @@ std::vector<std::string_view> backends();
 
 // Returns the context that reaches it.
 Context select_backend(std::string_view name);
+
+// On each side of an array. None under AddressSanitizer, whose own catch reads too.
+int64_t guard_bytes();
 
 }  // namespace voxops::test

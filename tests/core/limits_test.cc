@@ -9,16 +9,16 @@
 #include <string_view>
 #include <vector>
 
+#include "base/check.h"
+#include "base/scratch.h"
 #include "fixture.h"
-#include "runtime/check.h"
-#include "runtime/scratch.h"
-#include "runtime/table.h"
+#include "tensor/table.h"
 #include "voxops/group_points.h"
 #include "voxops/lift_splat.h"
 #include "voxops/points_in_boxes.h"
 #include "voxops/roipoint_pool3d.h"
 
-namespace voxops::test {
+namespace voxops::test::limits_test {
 namespace {
 
 constexpr DType kFloat = DType::kFloat32, kInt32 = DType::kInt32, kInt64 = DType::kInt64;
@@ -103,4 +103,4 @@ TEST(Limits, ScratchWhoseSizeOverflowsIsNeverAskedFor) {
 }
 
 }  // namespace
-}  // namespace voxops::test
+}  // namespace voxops::test::limits_test

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/dtype.h"
+#include "base/dtype.h"
 
 // Loops over elements tell the fuzzer nothing, and watching them would take most of its time.
 #ifdef __clang__

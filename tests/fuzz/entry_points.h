@@ -1,4 +1,4 @@
-// How to call each function of include/voxops.
+// The functions of include/voxops that the fuzzer calls. Each file in calls/ adds its own.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,17 @@
 
 namespace voxops::fuzz {
 
+// Defining one, at namespace scope, adds it to `entry_points`.
 struct EntryPoint {
+  EntryPoint(const char* name, void (*call)(Trial& trial)) noexcept;
+
   std::string_view name;
   void (*call)(Trial& trial);
 };
 
-std::span<const EntryPoint> entry_points();
+// By name. Complete once `main` has started.
+std::span<const EntryPoint* const> entry_points();
 
-// The first byte says which.
-const EntryPoint& entry_point_of(std::span<const uint8_t> bytes);
-Verdict try_call(std::span<const uint8_t> bytes, Mode mode);
+Verdict try_call(const EntryPoint& entry_point, std::span<const uint8_t> bytes, Mode mode);
 
 }  // namespace voxops::fuzz

@@ -11,10 +11,10 @@
 #include <string>
 #include <thread>
 
-#include "runtime/check.h"
-#include "runtime/dtype.h"
-#include "runtime/isa.h"
-#include "runtime/thresholds.h"
+#include "base/check.h"
+#include "base/dtype.h"
+#include "cpu/isa.h"
+#include "cpu/thresholds.h"
 
 namespace voxops::fuzz {
 namespace {
@@ -74,12 +74,12 @@ class Settings {
   Settings(const Settings&) = delete;
   Settings& operator=(const Settings&) = delete;
   ~Settings() {
-    thresholds = {};
-    force_isa(isa_);
+    cpu::thresholds = {};
+    cpu::force_isa(isa_);
   }
 
  private:
-  std::string_view isa_ = active_isa();
+  std::string_view isa_ = cpu::active_isa();
 };
 
 std::string describe(const std::vector<View>& views) {
@@ -226,10 +226,10 @@ Context Trial::draw_threads_and_thresholds() {
     context.threads = real ? 3 : draw_.among({2, 3, 5, 16, 64, 1000, 1, 0, -1});
   }
   if (!draw_.one_in(mode_ == Mode::kCrowded ? 2 : 8)) {
-    thresholds.work_per_thread = draw_.among({1, 64});
+    cpu::thresholds.work_per_thread = draw_.among({1, 64});
   }
-  if (draw_.one_in(3)) thresholds.cached_bytes = 0;
-  if (draw_.one_in(3)) thresholds.cached_bytes_per_thread = draw_.among({0, 1 << 10, 1 << 14});
+  if (draw_.one_in(3)) cpu::thresholds.cached_bytes = 0;
+  if (draw_.one_in(3)) cpu::thresholds.cached_bytes_per_thread = draw_.among({0, 1 << 10, 1 << 14});
   return context;
 }
 
@@ -239,9 +239,9 @@ Trial::Run Trial::run(const std::function<void(const Context&)>& body, bool plai
   WatchedScratch scratch(plainly ? 0 : 0xFF, static_cast<size_t>(256 * most_elements_), requests);
   context.scratch = &scratch;
   if (is_traced()) {
-    std::cerr << "  " << active_isa() << ", " << context.threads << " threads, thresholds "
-              << to_string({thresholds.work_per_thread, thresholds.cached_bytes,
-                            thresholds.cached_bytes_per_thread})
+    std::cerr << "  " << cpu::active_isa() << ", " << context.threads << " threads, thresholds "
+              << to_string({cpu::thresholds.work_per_thread, cpu::thresholds.cached_bytes,
+                            cpu::thresholds.cached_bytes_per_thread})
               << "\n";
   }
 
@@ -275,8 +275,8 @@ void Trial::call(const std::function<void(const Context&)>& body) {
   if (too_slow_) return;
   if (is_traced()) std::cerr << describe(views_);
   const Settings settings;
-  static const auto isas = available_isas();
-  force_isa(isas[draw_.below(std::ssize(isas))]);
+  static const auto isas = cpu::available_isas();
+  cpu::force_isa(isas[draw_.below(std::ssize(isas))]);
   most_threads_started = 0;
   const Run plain = run(body, true), other = run(body, false);
   verdict_ = {other.outcome, most_threads_started};

@@ -1,0 +1,76 @@
+// Argument checks whose messages name the operator, the argument, what was expected and what came.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "voxops/view.h"
+
+namespace voxops::inline base {
+
+// In an expected shape, an axis that may have any size.
+inline constexpr int64_t kAny = -1;
+
+std::string to_string(const Dims& dims);
+
+// The operator whose Check this thread made last, for errors that come from deep in its kernels.
+std::string_view running_operator();
+
+class Check {
+ public:
+  // `op` is a literal.
+  explicit Check(std::string_view op);
+
+  // `pattern` is how the message spells `expected`, such as "(B, M, 7)". Every view passes through
+  // here, and is then so small that no count, offset or estimate of work can overflow.
+  void shape(std::string_view name, const ConstView& view, std::string_view pattern,
+             const Dims& expected) const;
+  void shape(std::string_view name, const ConstView& view, const Dims& expected) const;
+
+  void dtype(std::string_view name, const ConstView& view, DType expected) const;
+  void floating(std::string_view name, const ConstView& view) const;
+  void integer(std::string_view name, const ConstView& view) const;
+  // Geometry has the features' type, or float32 beside a half type.
+  void geometry(std::string_view name, const ConstView& view, DType features) const;
+
+  // Two pieces of geometry have one type, or one is float32 and the other a half type.
+  void same_precision(std::string_view name, const ConstView& view, DType other) const;
+
+  // `points` is (B, N, 3), and `others` is (B, M, columns).
+  void cloud(const ConstView& points) const;
+  void cloud_with(std::string_view name, const ConstView& points, const ConstView& others,
+                  int64_t columns) const;
+
+  // (N, 7), or (N, 5) too if they are `seen_from_above`.
+  void boxes(std::string_view name, const ConstView& view, bool seen_from_above) const;
+
+  template <class Enum>
+  void option(std::string_view name, Enum value, Enum last) const {
+    if (value > last) bad_option(name, static_cast<int>(value), static_cast<int>(last));
+  }
+
+  // What is numbered in 32 bits, within a batch element.
+  void fits_int32(std::string_view name, const Dims& shape, int64_t count) const;
+  void not_negative(std::string_view name, const Dims& sizes) const;
+  void contiguous(std::string_view name, const ConstView& view) const;
+
+  void output(std::string_view name, const View& view, DType dtype, const Dims& shape) const;
+  void contiguous_output(std::string_view name, const View& view, DType dtype,
+                         const Dims& shape) const;
+
+  // Each throws "<op>: <name> must <expected>, got <got>".
+  [[noreturn]] void bad_value(std::string_view name, std::string_view expected,
+                              std::string_view got) const;
+  [[noreturn]] void bad_index(std::string_view name, int64_t lowest, int64_t limit,
+                              int64_t got) const;
+
+ private:
+  void addressable(std::string_view name, const ConstView& view) const;
+  [[noreturn]] void bad_option(std::string_view name, int got, int last) const;
+  [[noreturn]] void bad_type(std::string_view name, std::string_view expected, DType got) const;
+  std::string message(std::string_view name, std::string_view expected, std::string_view got) const;
+
+  std::string_view op_;
+};
+
+}  // namespace voxops::inline base

@@ -1,0 +1,48 @@
+// Shares independent tasks among the caller's threads.
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.h"
+#include "voxops/context.h"
+
+namespace voxops::cpu {
+
+// As many of the context's threads as a job is worth waking.
+class Team {
+ public:
+  // `work` is the job's cost in units of about one element read or written.
+  Team(const Context& context, int64_t work);
+
+  int size() const { return size_; }
+
+  // How many tasks to cut a job into so that no thread waits long for the last.
+  int64_t tasks_wanted() const { return size_ == 1 ? 1 : int64_t{4} * size_; }
+
+  // Calls `body(tasks, thread)` on ranges that cover [0, count). Calls that overlap in time have
+  // different members, all below min(size(), count), so a member may own a piece of scratch.
+  // If a body throws, so does this.
+  template <class Body>
+  void for_ranges(int64_t count, const Body& body) const {
+    run(count, &body, [](const void* erased, Range tasks, int thread) {
+      (*static_cast<const Body*>(erased))(tasks, thread);
+    });
+  }
+
+  // The same, with `body(task, thread)` for each task.
+  template <class Body>
+  void for_each(int64_t count, const Body& body) const {
+    for_ranges(count, [&](Range tasks, int thread) {
+      for (int64_t task = tasks.begin; task < tasks.end; ++task) body(task, thread);
+    });
+  }
+
+ private:
+  using Call = void (*)(const void* body, Range tasks, int thread);
+  void run(int64_t count, const void* body, Call call) const;
+
+  ParallelFor parallel_for_;
+  int size_;
+};
+
+}  // namespace voxops::cpu

@@ -1,0 +1,31 @@
+// Changes of layout and type on a CUDA device.
+#pragma once
+
+#include "base/scratch.h"
+#include "tensor/table.h"
+#include "voxops/context.h"
+
+namespace voxops::cuda {
+
+// The two have as many batches and rows, and types as for `copy_matrix`. Columns that `from` lacks
+// become zeros.
+void copy_table(const ConstTable& from, const Table& to, const Context& context);
+
+void fill_zeros(const Table& table, const Context& context);
+
+// `data` as a gapless array of `shape` whose axis 1 is innermost.
+View channels_last(void* data, DType dtype, const Dims& shape);
+
+// A table whose columns are adjacent: itself if they are, and otherwise a copy.
+class DenseRows {
+ public:
+  DenseRows(const ConstTable& table, const Context& context);
+
+  const ConstTable& table() const { return table_; }
+
+ private:
+  ConstTable table_;
+  Scratch<std::byte> copy_;
+};
+
+}  // namespace voxops::cuda

@@ -1,0 +1,74 @@
+// How kernels are started, and how their threads share out a job of any size.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "base/range.h"
+#include "cuda/platform.h"
+
+namespace voxops::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr int kBlock = 128;
+inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
+
+// The kernel takes its tasks, a block's worth of work each, with `for_each_task`.
+template <int kThreads = kBlock, class Kernel, class... Arguments>
+void launch(const Context& context, Kernel* kernel, int64_t tasks, const Arguments&... arguments) {
+  if (tasks == 0) return;
+  start_kernel(context, kernel, static_cast<int>(std::min(tasks, kMaxBlocks)), kThreads,
+               arguments...);
+}
+
+// The block's threads go through this together, so `body` may synchronise them.
+template <class Body>
+__device__ __forceinline__ void for_each_task(int64_t tasks, const Body& body) {
+  for (int64_t task = blockIdx.x; task < tasks; task += gridDim.x) body(task);
+}
+
+__device__ __forceinline__ int thread_in_block() { return static_cast<int>(threadIdx.x); }
+
+constexpr int64_t blocks_for(int64_t items) { return ceil_div(items, kBlock); }
+
+// A thread to each item, in a kernel launched with `blocks_for(items)`. It must not synchronise.
+template <class Body>
+__device__ __forceinline__ void for_each_item(int64_t items, const Body& body) {
+  for_each_task(blocks_for(items), [&](int64_t task) {
+    const int64_t item = task * kBlock + thread_in_block();
+    if (item < items) body(item);
+  });
+}
+
+// Neighbouring threads that work on one item, each on its own part. They never straddle warps.
+class LaneGroups {
+ public:
+  // Enough lanes for `parts`, up to a warp.
+  explicit LaneGroups(int64_t parts)
+      : shift_(std::bit_width(static_cast<unsigned>(std::clamp<int64_t>(parts, 1, kWarp) - 1))) {}
+
+  constexpr int lanes() const { return 1 << shift_; }
+  constexpr int per_block() const { return kBlock >> shift_; }
+  constexpr int64_t tasks(int64_t items) const {
+    return (items + per_block() - 1) >> (kBlockShift - shift_);
+  }
+
+  __device__ int lane() const { return thread_in_block() & (lanes() - 1); }
+  __device__ int group() const { return thread_in_block() >> shift_; }
+
+  // Calls `body(item)` on each of the item's lanes. It must not synchronise.
+  template <class Body>
+  __device__ __forceinline__ void for_each(int64_t items, const Body& body) const {
+    for_each_task(tasks(items), [&](int64_t task) {
+      const int64_t item = task * per_block() + group();
+      if (item < items) body(item);
+    });
+  }
+
+ private:
+  static constexpr int kBlockShift = std::countr_zero(unsigned{kBlock});
+  int shift_;
+};
+
+}  // namespace voxops::cuda

@@ -1,0 +1,45 @@
+// The one test of whether a point is inside a box, and whether bounds may hold such a point.
+#if defined(VOXOPS_BOXES_INSIDE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_BOXES_INSIDE_INL_H
+#undef VOXOPS_BOXES_INSIDE_INL_H
+#else
+#define VOXOPS_BOXES_INSIDE_INL_H
+#endif
+
+#include "geometry/boxes/box.h"
+#include "geometry/distance-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::geometry::boxes::HWY_NAMESPACE {
+
+using namespace boxes;
+using namespace geometry::HWY_NAMESPACE;
+
+template <class D, class R>
+HWY_INLINE hn::Mask<D> inside(D d, const Box<R>& box, const Triple<D>& point) {
+  const auto dx = point[0] - hn::Set(d, box.origin[0]);
+  const auto dy = point[1] - hn::Set(d, box.origin[1]);
+  const auto dz = point[2] - hn::Set(d, box.origin[2]);
+  const auto along = dx * hn::Set(d, box.cos) + dy * hn::Set(d, box.sin);
+  const auto across = dy * hn::Set(d, box.cos) - dx * hn::Set(d, box.sin);
+  return hn::And(hn::And(hn::Lt(hn::Abs(along), hn::Set(d, box.half_length)),
+                         hn::Lt(hn::Abs(across), hn::Set(d, box.half_width))),
+                 hn::And(hn::Ge(dz, hn::Set(d, box.lowest)), hn::Le(dz, hn::Set(d, box.highest))));
+}
+
+template <class D, class R>
+HWY_INLINE hn::Mask<D> may_touch(D d, const Box<R>& box, const Bounds<D>& bounds) {
+  const auto apart = [&](int axis, R least, R most) HWY_ATTR {
+    const auto origin = hn::Set(d, box.origin[axis]);
+    return hn::Or(hn::Lt(bounds.highest[axis] - origin, hn::Set(d, least)),
+                  hn::Gt(bounds.lowest[axis] - origin, hn::Set(d, most)));
+  };
+  return hn::Not(
+      hn::Or(hn::Or(apart(0, -box.reach[0], box.reach[0]), apart(1, -box.reach[1], box.reach[1])),
+             apart(2, box.lowest, box.highest)));
+}
+
+}  // namespace voxops::geometry::boxes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

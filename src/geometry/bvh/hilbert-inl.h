@@ -1,0 +1,152 @@
+// Orders points along a Hilbert curve, any stretch of which is compact.
+#if defined(VOXOPS_BVH_HILBERT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_BVH_HILBERT_INL_H
+#undef VOXOPS_BVH_HILBERT_INL_H
+#else
+#define VOXOPS_BVH_HILBERT_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <numeric>
+#include <span>
+
+#include "cpu/simd-inl.h"
+#include "geometry/bvh/bvh.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::geometry::bvh::HWY_NAMESPACE {
+
+using namespace cpu::HWY_NAMESPACE;
+
+inline constexpr int kCurveBits = 9;  // to an axis
+
+// Where cells lie along the curve. This is Skilling's method: undo each level's turn, then the
+// Gray code.
+template <class D>
+HWY_INLINE hn::Vec<D> hilbert_code(D d, std::array<hn::Vec<D>, 3> cell) {
+  auto digits = hn::Zero(d);
+  HWY_UNROLL(16)
+  for (int level = kCurveBits - 1; level >= 0; --level) {
+    const auto bit = hn::Set(d, 1 << level), below = hn::Set(d, (1 << level) - 1);
+    for (auto& axis : cell) {
+      const auto is_set = hn::TestBit(axis, bit);
+      const auto swapped = hn::IfThenZeroElse(is_set, hn::And(hn::Xor(cell[0], axis), below));
+      digits = hn::Or(digits + digits, hn::IfThenElseZero(is_set, hn::Set(d, 1)));
+      cell[0] = hn::Xor(cell[0], hn::IfThenElse(is_set, below, swapped));
+      axis = hn::Xor(axis, swapped);
+    }
+  }
+  for (int shift = 1; shift < 3 * kCurveBits; shift *= 2) {
+    digits = hn::Xor(digits, hn::ShiftRightSame(digits, shift));
+  }
+  return digits;
+}
+
+// A run of points that share a cell gets a finer curve of its own, so an outlier costs one more
+// pass and nothing else. The sort is stable, and points that are not finite end up in a corner.
+template <class R>
+class HilbertSort {
+ public:
+  HilbertSort(const Bvh<R>& tree, std::byte* workspace)
+      : tree_(tree), keys_(reinterpret_cast<Key*>(workspace)), spare_(keys_ + tree.slots()) {}
+
+  void sort(Range slots) const {  // NOLINT(misc-no-recursion): R's exponents bound the depth
+    if (slots.size() <= 2 * kFanout || !make_keys(slots)) return;
+    sort_keys(slots);
+    for (int axis = 0; axis < 3; ++axis) follow_keys(tree_.coordinates(axis), slots);
+    follow_keys(tree_.ids(), slots);
+    for (int64_t begin = slots.begin, end = 0; begin + 2 * kFanout < slots.end; begin = end) {
+      end = begin + 1;
+      if (keys_[begin].code != keys_[begin + 2 * kFanout].code) continue;
+      while (end < slots.end && keys_[end].code == keys_[begin].code) ++end;
+      if (end - begin < slots.size()) sort({begin, end});
+    }
+  }
+
+ private:
+  using D = hn::CappedTag<R, kFanout>;
+
+  struct Key {
+    uint32_t code;
+    uint32_t slot;
+  };
+
+  HWY_INLINE hn::Vec<D> read(int axis, int64_t slot, int64_t end) const {
+    const R* from = tree_.coordinates(axis) + slot;
+    return hn::LoadNOr(hn::NaN(D()), D(), from, end - slot);
+  }
+
+  // Returns false if the points have no extent.
+  bool make_keys(Range slots) const {
+    const D d;
+    std::array<R, 3> lowest;
+    R half_side = 0;  // as the whole of it may overflow
+    for (int axis = 0; axis < 3; ++axis) {
+      auto low = hn::Inf(d), high = hn::Neg(low);
+      for (int64_t i = slots.begin; i < slots.end; i += kLanes<D>) {
+        const auto v = read(axis, i, slots.end);
+        low = hn::IfThenElse(hn::IsFinite(v), hn::Min(low, v), low);
+        high = hn::IfThenElse(hn::IsFinite(v), hn::Max(high, v), high);
+      }
+      lowest[axis] = hn::ReduceMin(d, low);
+      half_side = std::max(half_side, hn::ReduceMax(d, high) / 2 - lowest[axis] / 2);
+    }
+    if (half_side == 0) return false;
+
+    const Int32s<D> ints;
+    constexpr R kLast = (1 << kCurveBits) - 1;
+    const auto scale = hn::Set(d, kLast / 2 / half_side), last = hn::Set(d, kLast);
+    for (int64_t i = slots.begin; i < slots.end; i += kLanes<D>) {
+      std::array<hn::Vec<Int32s<D>>, 3> cell;
+      for (int axis = 0; axis < 3; ++axis) {
+        const auto v = (read(axis, i, slots.end) - hn::Set(d, lowest[axis])) * scale;
+        cell[axis] =
+            to_int32(d, hn::IfThenElse(hn::And(hn::Ge(v, hn::Zero(d)), hn::Lt(v, last)), v, last));
+      }
+      std::array<int32_t, kFanout> codes;
+      hn::StoreU(hilbert_code(ints, cell), ints, codes.data());
+      for (int64_t lane = 0; lane < std::min(kLanes<D>, slots.end - i); ++lane) {
+        spare_[i + lane] = {static_cast<uint32_t>(codes[lane]), static_cast<uint32_t>(i + lane)};
+      }
+    }
+    return true;
+  }
+
+  // From `spare_` to `keys_`, by three digits.
+  void sort_keys(Range slots) const {
+    constexpr uint32_t kValues = 1 << kCurveBits;
+    const auto digit = [](Key key, int pass) {
+      return key.code >> pass * kCurveBits & (kValues - 1);
+    };
+    std::array<std::array<uint32_t, kValues>, 3> cursors{};
+    std::span from(spare_ + slots.begin, slots.size()), to(keys_ + slots.begin, slots.size());
+    for (const Key key : from) {
+      for (int pass = 0; pass < 3; ++pass) ++cursors[pass][digit(key, pass)];
+    }
+    for (int pass = 0; pass < 3; ++pass, std::swap(from, to)) {
+      auto& cursor = cursors[pass];
+      std::exclusive_scan(cursor.begin(), cursor.end(), cursor.begin(), 0U);
+      for (const Key key : from) to[cursor[digit(key, pass)]++] = key;
+    }
+  }
+
+  template <class T>
+  void follow_keys(T* values, Range slots) const {
+    auto* moved = reinterpret_cast<std::byte*>(spare_ + slots.begin);
+    for (int64_t i = 0; i < slots.size(); ++i) {
+      std::memcpy(moved + i * sizeof(T), values + keys_[slots.begin + i].slot, sizeof(T));
+    }
+    std::memcpy(values + slots.begin, moved, slots.size() * sizeof(T));
+  }
+
+  const Bvh<R>& tree_;
+  Key* keys_;
+  Key* spare_;
+};
+
+}  // namespace voxops::geometry::bvh::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

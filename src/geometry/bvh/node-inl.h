@@ -1,0 +1,156 @@
+// A leaf's 16 points, or a node's 16 children, in however many vectors that takes.
+#if defined(VOXOPS_BVH_NODE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_BVH_NODE_INL_H
+#undef VOXOPS_BVH_NODE_INL_H
+#else
+#define VOXOPS_BVH_NODE_INL_H
+#endif
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "cpu/simd-inl.h"
+#include "geometry/ball-inl.h"
+#include "geometry/boxes/inside-inl.h"
+#include "geometry/bvh/bvh.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::geometry::bvh::HWY_NAMESPACE {
+
+using namespace boxes::HWY_NAMESPACE;
+using namespace bvh;
+
+template <class T>
+using NodeTag = hn::CappedTag<T, kFanout>;
+
+// A bit for each of the 16, from `test(d, first lane)`, which returns a mask.
+template <class T, class Test>
+HWY_INLINE uint32_t node_bits(const Test& test) {
+  const NodeTag<T> d;
+  uint32_t bits = 0;
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kFanout; i += kLanes<NodeTag<T>>) {
+    bits |= hn::BitsFromMask(d, test(d, i)) << i;
+  }
+  return bits;
+}
+
+template <class T>
+HWY_INLINE uint32_t bits_below(const T* values, T limit) {
+  return node_bits<T>([&](auto d, int64_t i)
+                          HWY_ATTR { return hn::Lt(hn::LoadU(d, values + i), hn::Set(d, limit)); });
+}
+
+template <class T>
+HWY_INLINE uint32_t bits_equal(const T* values, T wanted) {
+  return node_bits<T>([&](auto d, int64_t i) HWY_ATTR {
+    return hn::Eq(hn::LoadU(d, values + i), hn::Set(d, wanted));
+  });
+}
+
+// Stores those of the 16 from `values(d, first lane)` that have a bit, and returns how many. It may
+// overwrite 16.
+template <class Values>
+HWY_INLINE int append(uint32_t bits, const Values& values, int32_t* to) {
+  using D = NodeTag<int32_t>;
+  const D d;
+  for (int64_t i = 0; i < kFanout; i += kLanes<D>) {
+    const uint64_t own = bits >> i & ((1U << kLanes<D>)-1);
+    const auto mask = hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&own));
+    hn::StoreU(hn::Compress(values(d, i), mask), d, to + std::popcount(bits & ((1U << i) - 1)));
+  }
+  return std::popcount(bits);
+}
+
+// Of values that are not NaN.
+template <class T>
+HWY_INLINE T min_of_node(const T* values) {
+  const NodeTag<T> d;
+  auto least = hn::LoadU(d, values);
+  for (int64_t i = kLanes<NodeTag<T>>; i < kFanout; i += kLanes<NodeTag<T>>) {
+    least = hn::Min(least, hn::LoadU(d, values + i));
+  }
+  return hn::ReduceMin(d, least);
+}
+
+template <class D, class R>
+HWY_INLINE Triple<D> load_points(D d, const Bvh<R>& tree, int64_t slot) {
+  return {hn::Load(d, tree.coordinates(0) + slot), hn::Load(d, tree.coordinates(1) + slot),
+          hn::Load(d, tree.coordinates(2) + slot)};
+}
+
+template <class D, class R>
+HWY_INLINE Bounds<D> load_bounds(D d, const BvhNode<R>& node, int64_t child) {
+  Bounds<D> bounds;
+  for (int axis = 0; axis < 3; ++axis) {
+    bounds.lowest[axis] = hn::Load(d, &node.lowest[axis][child]);
+    bounds.highest[axis] = hn::Load(d, &node.highest[axis][child]);
+  }
+  return bounds;
+}
+
+// One child's, in every lane.
+template <class D, class R>
+HWY_INLINE Bounds<D> broadcast_bounds(D d, const BvhNode<R>& node, int64_t child) {
+  Bounds<D> bounds;
+  for (int axis = 0; axis < 3; ++axis) {
+    bounds.lowest[axis] = hn::Set(d, node.lowest[axis][child]);
+    bounds.highest[axis] = hn::Set(d, node.highest[axis][child]);
+  }
+  return bounds;
+}
+
+// A node's children that may have a point without NaN.
+template <class R>
+HWY_INLINE uint32_t bits_occupied(const BvhNode<R>& node) {
+  return node_bits<R>([&](auto d, int64_t i) HWY_ATTR {
+    const auto [low, high] = load_bounds(d, node, i);
+    return hn::And(hn::Le(low[0], high[0]),
+                   hn::And(hn::Le(low[1], high[1]), hn::Le(low[2], high[2])));
+  });
+}
+
+// A leaf's points that are inside a region.
+template <class R, class Region>
+HWY_INLINE uint32_t bits_inside(const Bvh<R>& tree, int64_t leaf, const Region& region) {
+  return node_bits<R>([&](auto d, int64_t i) HWY_ATTR {
+    return inside(d, region, load_points(d, tree, leaf * kFanout + i));
+  });
+}
+
+// A node's children that may have such points.
+template <class R, class Region>
+HWY_INLINE uint32_t bits_touching(const BvhNode<R>& node, const Region& region) {
+  return node_bits<R>([&](auto d, int64_t i)
+                          HWY_ATTR { return may_touch(d, region, load_bounds(d, node, i)); });
+}
+
+// Builds a tree for `region(0)` to `region(searches - 1)`, and sorts it only if a sample of them
+// meets enough leaves to repay that. In a scan that is still in the sensor's order, they meet few.
+template <class R, class RegionOf>
+void build_for(Bvh<R>& tree, const ConstTable& table, int64_t batch, Range rows, int64_t searches,
+               const RegionOf& region, std::byte* sort_workspace) {
+  constexpr int64_t kProbes = 16;
+  constexpr int64_t kTestsToSort = 192;  // of a leaf, for the cost of sorting its points
+  const bool very_many = searches >= tree.leaves();  // a sample says too little of them
+  tree.build(table, batch, rows, very_many ? sort_workspace : nullptr);
+  if (sort_workspace == nullptr || very_many) return;
+  const int64_t allowed = kProbes * kTestsToSort * tree.leaves() / searches;
+  int64_t met = 0;
+  for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
+    const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));
+    tree.search(
+        [&](int level, int64_t index) HWY_ATTR {
+          const BvhNode<R>& node = tree.node(level, index);
+          return bits_touching(node, sample) & bits_below(node.min_id.data(), kNoPoint);
+        },
+        [&](int64_t /*leaf*/) { return ++met < allowed; });
+  }
+  if (met >= allowed) tree.sort(sort_workspace);
+}
+
+}  // namespace voxops::geometry::bvh::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,84 @@
+// Sorts the least few of some distinct numbers, with next to no branches on their values.
+#if defined(VOXOPS_BVH_PARTIAL_SORT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_BVH_PARTIAL_SORT_INL_H
+#undef VOXOPS_BVH_PARTIAL_SORT_INL_H
+#else
+#define VOXOPS_BVH_PARTIAL_SORT_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "geometry/bvh/node-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::geometry::bvh::HWY_NAMESPACE {
+
+// So many are sorted in registers. Every list here has room for as many after its end.
+inline constexpr int64_t kRanked = 2 * kFanout;
+
+// A number's place is how many are less.
+HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> least) {
+  using D = NodeTag<int32_t>;
+  const D d;
+  std::array<hn::Vec<D>, kRanked / kLanes<D>> own, less;
+  for (size_t v = 0; v < own.size(); ++v) {
+    own[v] = hn::LoadU(d, ids.data() + v * kLanes<D>);
+    less[v] = hn::Zero(d);
+  }
+  for (const int32_t other : ids) {
+    HWY_UNROLL(8)
+    for (size_t v = 0; v < own.size(); ++v) {
+      less[v] = less[v] - hn::VecFromMask(d, hn::Lt(hn::Set(d, other), own[v]));
+    }
+  }
+  std::array<int32_t, kRanked> ranks, sorted;
+  for (size_t v = 0; v < own.size(); ++v) hn::StoreU(less[v], d, &ranks[v * kLanes<D>]);
+  for (size_t i = 0; i < ids.size(); ++i) sorted[ranks[i]] = ids[i];
+  std::copy_n(sorted.begin(), least.size(), least.begin());
+}
+
+// Keeps those below `middle`, and moves the rest. Returns how many are kept.
+HWY_INLINE int64_t split_at(int32_t middle, std::span<int32_t> ids, int32_t* rest) {
+  using D = NodeTag<int32_t>;
+  const D d;
+  hn::StoreU(hn::Set(d, kNoPoint), d, ids.data() + ids.size());
+  int64_t kept = 0;
+  for (int64_t i = 0; i < std::ssize(ids); i += kLanes<D>) {
+    const auto v = hn::LoadU(d, &ids[i]);
+    const auto below = hn::Lt(v, hn::Set(d, middle));
+    hn::StoreU(hn::CompressNot(v, below), d, rest + i - kept);
+    hn::StoreU(hn::Compress(v, below), d, &ids[kept]);
+    kept += static_cast<int64_t>(hn::CountTrue(d, below));
+  }
+  return kept;
+}
+
+// Fills `least` from `ids`, which lie within `bounds`. Spoils them, and as much of `spare`.
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the bounds
+inline void sort_smallest(std::span<int32_t> ids, Range bounds, int32_t* spare,
+                          std::span<int64_t> least) {
+  while (std::ssize(ids) > kRanked) {
+    const int64_t middle = std::midpoint(bounds.begin, bounds.end);
+    const size_t lower = split_at(static_cast<int32_t>(middle), ids, spare);
+    if (lower >= least.size()) {
+      ids = ids.first(lower);
+      bounds.end = middle;
+      continue;
+    }
+    const size_t upper = ids.size() - lower;
+    sort_smallest(ids.first(lower), {bounds.begin, middle}, spare + upper, least.first(lower));
+    ids = {std::exchange(spare, ids.data()), upper};
+    least = least.subspan(lower);
+    bounds.begin = middle;
+  }
+  sort_by_rank(ids, least);
+}
+
+}  // namespace voxops::geometry::bvh::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,84 @@
+// Most pairs are far apart, so a task takes a box, and clips only what comes within its reach.
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "cpu/isa.h"
+#include "ops/boxes/box_iou/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/boxes/box_iou/cpu.cc"
+#include <hwy/foreach_target.h>
+
+#include "geometry/boxes/prisms-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::ops::boxes::box_iou::HWY_NAMESPACE {
+namespace {
+
+using namespace geometry::boxes::HWY_NAMESPACE;
+
+constexpr int64_t kPairsAtOnce = kLanes<Doubles>;
+
+template <class T>
+void compare_pairs(const Prisms& a, const Prisms& b, OverlapMeasure measure, T* result,
+                   const Context& context) {
+  const Pieces pieces{a.count(), kPairsAtOnce};
+  Team(context, 32 * a.count())
+      .for_each(pieces.count(), [&](int64_t piece, int /*thread*/) HWY_ATTR {
+        const auto [first, end] = pieces[piece];
+        std::array<double, kPairsAtOnce> values;
+        hn::StoreU(Overlap<Doubles>(a.from(first), b.from(first)).measure(measure), Doubles(),
+                   values.data());
+        for (int64_t i = first; i < end; ++i) {
+          store_one(static_cast<Real<T>>(values[i - first]), result + i);
+        }
+      });
+}
+
+template <class T>
+void compare_all(const Prisms& a, const Prisms& b, OverlapMeasure measure, T* result,
+                 const Context& context) {
+  Team(context, a.count() * b.count())
+      .for_each(a.count(), [&](int64_t index, int /*thread*/) HWY_ATTR {
+        const Doubles d;
+        const PrismLanes own = a.broadcast(index);
+        T* row = result + index * b.count();
+        std::fill_n(as_raw(row), b.count(), 0);
+        CandidateQueue near(
+            b,
+            [&](const PrismLanes& other)
+                HWY_ATTR { return Overlap<Doubles>(own, other).measure(measure); },
+            [row](int64_t column, double value)
+                HWY_ATTR { store_one(static_cast<Real<T>>(value), row + column); });
+        for (int64_t first = 0; first < b.count(); first += kPairsAtOnce) {
+          near.add(first,
+                   hn::BitsFromMask(
+                       d, hn::Gt(Overlap<Doubles>(own, b.from(first)).area_bound(), hn::Zero(d))));
+        }
+        near.finish();
+      });
+}
+
+void compare(const Comparison& job, const Context& context) {
+  const Prisms a(job.a, job.origin, std::identity(), context);
+  const Prisms b(job.b, job.origin, std::identity(), context);
+  with_float_type(job.result.dtype(), [&]<class T>(T) {
+    (job.aligned ? compare_pairs<T> : compare_all<T>)(a, b, job.measure,
+                                                      static_cast<T*>(job.result.data()), context);
+  });
+}
+
+}  // namespace
+}  // namespace voxops::ops::boxes::box_iou::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace voxops::ops::boxes::box_iou {
+
+void compare_on_cpu(const Comparison& job, const Context& context) {
+  VOXOPS_DISPATCH(compare)(job, context);
+}
+
+}  // namespace voxops::ops::boxes::box_iou
+#endif

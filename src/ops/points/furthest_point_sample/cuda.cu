@@ -1,0 +1,117 @@
+// The widest block there is takes a cloud. Each thread keeps the distances of its own points.
+#include <array>
+#include <cmath>
+
+#include "cuda/launch.h"
+#include "geometry/cuda_points.h"
+#include "geometry/distance-inl.h"
+#include "ops/points/furthest_point_sample/kernels.h"
+
+namespace voxops::ops::points::furthest_point_sample {
+namespace {
+
+using namespace geometry::HWY_NAMESPACE;
+
+// Each metric says which points may be taken, and how far they are from a sample.
+
+template <class R>
+struct InSpace {
+  const PackedPoint<R>* points;
+
+  __device__ bool offers(const Sampling& job, int64_t batch, int64_t point) const {
+    const auto xyz = position_of<R>(points[batch * job.source.rows() + point]);
+    return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
+  }
+  __device__ auto from(const Sampling& job, int64_t batch, int64_t sample) const {
+    const PackedPoint<R>* cloud = points + batch * job.source.rows();
+    return [cloud, xyz = position_of<R>(cloud[sample])](int64_t point) {
+      return squared_distance(hn::ScalableTag<R>(), xyz, position_of<R>(cloud[point]));
+    };
+  }
+};
+
+template <class R>
+struct InMatrix {
+  __device__ bool offers(const Sampling& /*job*/, int64_t /*batch*/, int64_t /*point*/) const {
+    return true;
+  }
+  __device__ auto from(const Sampling& job, int64_t batch, int64_t sample) const {
+    return [row = Row(job.source, batch, sample)](int64_t point) {
+      return row.template read<R>(point);
+    };
+  }
+};
+
+template <class R>
+__device__ Candidate<R> best_in_warp(Candidate<R> best) {
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    const Candidate<R> other{__shfl_xor_sync(kWholeWarp, best.distance, distance),
+                             __shfl_xor_sync(kWholeWarp, best.id, distance)};
+    if (other.beats(best)) best = other;
+  }
+  return best;
+}
+
+// Odd and even steps use different memory, so that one barrier to a step is enough.
+template <class R>
+__device__ Candidate<R> best_in_block(Candidate<R> best, int64_t step) {
+  constexpr int kWarps = kWidestBlock / kWarp;
+  __shared__ std::array<std::array<R, kWarps>, 2> distances;
+  __shared__ std::array<std::array<int32_t, kWarps>, 2> ids;
+  const int lane = thread_in_block() % kWarp, warp = thread_in_block() / kWarp;
+  best = best_in_warp(best);
+  if (lane == 0) {
+    distances[step % 2][warp] = best.distance;
+    ids[step % 2][warp] = best.id;
+  }
+  __syncthreads();
+  return best_in_warp<R>({distances[step % 2][lane % kWarps], ids[step % 2][lane % kWarps]});
+}
+
+template <class R, class Metric>
+__global__ void __launch_bounds__(kWidestBlock)
+    take_furthest(const __grid_constant__ Sampling job, Metric metric, R* all_nearest) {
+  constexpr R kNever = Candidate<R>::kNever;
+  const int64_t points = job.source.rows();
+  for_each_task(job.source.batches(), [&](int64_t batch) {
+    R* nearest = all_nearest + batch * points;
+    for (int64_t i = thread_in_block(); i < points; i += kWidestBlock) {
+      nearest[i] = metric.offers(job, batch, i) ? -kNever : kNever;
+    }
+    for (int64_t step = 0, sample = 0; step < job.count; ++step) {
+      if (thread_in_block() == 0) job.samples[batch * job.count + step] = sample;
+      const auto distance_to = metric.from(job, batch, sample);
+      Candidate<R> best;
+      for (int64_t i = thread_in_block(); i < points; i += kWidestBlock) {
+        const R distance = hn::Min(nearest[i], distance_to(i));
+        nearest[i] = distance;
+        if (distance > best.distance) best = {distance, static_cast<int32_t>(i)};
+      }
+      sample = best_in_block(best, step).id;
+    }
+    __syncthreads();
+  });
+}
+
+template <class R, class Metric>
+void sample_by(const Metric& metric, const Sampling& job, const Context& context) {
+  const Scratch<R> nearest(context, job.source.batches() * job.source.rows());
+  launch<kWidestBlock>(context, take_furthest<R, Metric>, job.source.batches(), job, metric,
+                       nearest.data());
+}
+
+}  // namespace
+
+void sample_on_cuda(const Sampling& job, const Context& context) {
+  with_real_type(job.source.dtype(), [&]<class R>(R) {
+    const auto points = pack_points<R>(job.source, context);
+    sample_by<R>(InSpace<R>{points.data()}, job, context);
+  });
+}
+
+void sample_matrix_on_cuda(const Sampling& job, const Context& context) {
+  with_real_type(job.source.dtype(),
+                 [&]<class R>(R) { sample_by<R>(InMatrix<R>{}, job, context); });
+}
+
+}  // namespace voxops::ops::points::furthest_point_sample

@@ -1,0 +1,36 @@
+// The CPU and CUDA kernels. Their arguments are checked, and have passed `needs_kernel`.
+#pragma once
+
+#include <limits>
+
+#include "tensor/table.h"
+#include "voxops/context.h"
+
+namespace voxops::ops::points::furthest_point_sample {
+
+struct Sampling {
+  ConstTable source;  // points, or distances
+  int64_t* samples;
+  int64_t count;
+};
+
+// A point, and its distance from the nearest sample.
+template <class R>
+struct Candidate {
+  static constexpr R kNever = -std::numeric_limits<R>::infinity();
+
+  R distance = kNever;
+  int32_t id = 0;
+
+  constexpr bool beats(const Candidate& other) const {
+    return distance > other.distance || (distance == other.distance && id < other.id);
+  }
+};
+
+void sample_on_cpu(const Sampling& job, const Context& context);
+void sample_on_cuda(const Sampling& job, const Context& context);
+
+void sample_matrix_on_cpu(const Sampling& job, const Context& context);
+void sample_matrix_on_cuda(const Sampling& job, const Context& context);
+
+}  // namespace voxops::ops::points::furthest_point_sample

@@ -1,0 +1,136 @@
+// The nearest points so far, of a query in each lane.
+#if defined(VOXOPS_KNN_NEAREST_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_KNN_NEAREST_INL_H
+#undef VOXOPS_KNN_NEAREST_INL_H
+#else
+#define VOXOPS_KNN_NEAREST_INL_H
+#endif
+
+#include <array>
+#include <bit>
+#include <span>
+
+#include "geometry/bvh/node-inl.h"
+#include "ops/points/knn/nearest.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace voxops::ops::points::knn::HWY_NAMESPACE {
+
+using namespace geometry::bvh::HWY_NAMESPACE;
+
+// A `Neighbour` in each lane.
+template <class R>
+struct Neighbours {
+  using D = NodeTag<R>;
+  using I = hn::RebindToSigned<D>;
+
+  hn::Vec<D> distance2;
+  hn::Vec<I> id;
+
+  static HWY_INLINE Neighbours at(hn::Vec<D> distance2, int32_t id) {
+    return {distance2, hn::Set(I(), id)};
+  }
+  static HWY_INLINE Neighbours missing() { return at(hn::Inf(D()), Neighbour<R>::kMissing); }
+
+  HWY_INLINE hn::Mask<D> beats(const Neighbours& other) const {
+    return hn::Or(
+        hn::Lt(distance2, other.distance2),
+        hn::And(hn::Eq(distance2, other.distance2), hn::RebindMask(D(), hn::Lt(id, other.id))));
+  }
+  HWY_INLINE Neighbours where(hn::Mask<D> mask, const Neighbours& otherwise) const {
+    return {hn::IfThenElse(mask, distance2, otherwise.distance2),
+            hn::IfThenElse(hn::RebindMask(I(), mask), id, otherwise.id)};
+  }
+};
+
+// The same, to be read and written a lane at a time.
+template <class R>
+struct NeighbourArrays {
+  using D = Neighbours<R>::D;
+  using I = Neighbours<R>::I;
+
+  std::array<R, kLanes<D>> distance2;
+  std::array<hn::TFromD<I>, kLanes<D>> id;
+
+  HWY_INLINE Neighbours<R> load() const {
+    return {hn::LoadU(D(), distance2.data()), hn::LoadU(I(), id.data())};
+  }
+  HWY_INLINE void store(const Neighbours<R>& lanes) {
+    hn::StoreU(lanes.distance2, D(), distance2.data());
+    hn::StoreU(lanes.id, I(), id.data());
+  }
+  Neighbour<R> operator[](int lane) const {
+    return {distance2[lane], static_cast<int32_t>(id[lane])};
+  }
+};
+
+// For a small k: sorted lists, which all lanes pass a candidate down at once.
+template <class R>
+class SortedLanes {
+ public:
+  static constexpr int64_t kMaxK = 32;
+
+  explicit SortedLanes(int64_t k) : k_(k) {
+    for (int64_t rank = 0; rank < k; ++rank) ranks_[rank].store(Neighbours<R>::missing());
+  }
+
+  HWY_INLINE Neighbours<R> worst() const { return ranks_[k_ - 1].load(); }
+
+  HWY_INLINE void offer(Neighbours<R> carried) {
+    for (auto& rank : std::span(ranks_).first(k_)) {
+      const Neighbours<R> held = rank.load();
+      const auto better = carried.beats(held);
+      rank.store(carried.where(better, held));
+      carried = held.where(better, carried);
+    }
+  }
+
+  template <class Write>
+  void take_all(int lane, const Write& write) const {
+    for (int64_t rank = 0; rank < k_; ++rank) ranks_[rank][lane].report(rank, write);
+  }
+
+ private:
+  int64_t k_;
+  std::array<NeighbourArrays<R>, kMaxK> ranks_;
+};
+
+// For any k: a heap for each of the first `lanes`, which alone may be offered a number.
+template <class R>
+class HeapLanes {
+ public:
+  HeapLanes(int64_t k, int64_t lanes, Neighbour<R>* workspace) {
+    worst_.store(Neighbours<R>::missing());
+    for (int64_t lane = 0; lane < lanes; ++lane) heaps_[lane] = {workspace + lane * k, k, 1};
+  }
+
+  HWY_INLINE Neighbours<R> worst() const { return worst_.load(); }
+
+  HWY_INLINE void offer(const Neighbours<R>& candidates) {
+    NeighbourArrays<R> offered;
+    offered.store(candidates);
+    for (auto bits = hn::BitsFromMask(D(), candidates.beats(worst())); bits != 0;
+         bits &= bits - 1) {
+      const int lane = std::countr_zero(bits);
+      heaps_[lane].offer(offered[lane]);
+      worst_.distance2[lane] = heaps_[lane].worst().distance2;
+      worst_.id[lane] = heaps_[lane].worst().id;
+    }
+  }
+
+  template <class Write>
+  void take_all(int lane, const Write& write) {
+    heaps_[lane].take_all(write);
+  }
+
+ private:
+  using D = NodeTag<R>;
+
+  NeighbourArrays<R> worst_;
+  std::array<Nearest<R>, kLanes<D>> heaps_;
+};
+
+}  // namespace voxops::ops::points::knn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,78 @@
+// Decides how the input is read, and repacks it channels-last where that pays.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/dtype.h"
+#include "base/range.h"
+#include "base/scratch.h"
+#include "cpu/team.h"
+#include "ops/sampling/grid_sample3d/geometry.h"
+#include "ops/sampling/grid_sample3d/tiles.h"
+
+namespace voxops::ops::sampling::grid_sample3d {
+
+// Some channels of one batch element.
+struct Block {
+  const void* data;
+  DType dtype;
+  Xyz size;
+  Xyz stride;
+  int64_t channel_stride;
+  Range channels;
+  // If not 0, this many channels lie side by side at `data`, and `channels` are the last of them:
+  // a block that would stick out steps back over its neighbour instead.
+  int64_t width;
+};
+
+// The blocks that are ready to be read at one time.
+struct Pass {
+  Range batches;
+  Range blocks;
+};
+
+class Source {
+ public:
+  // Each channel of `input` is going to be read `taps` times.
+  Source(const ConstView& input, int64_t taps, const cpu::Team& team, const Context& context);
+
+  int64_t blocks() const { return channels_.count(); }
+  bool splits_channels() const { return blocks_per_pass_ < blocks(); }
+
+  template <class Visit>
+  void for_each_pass(const Visit& visit) const {
+    const Pieces batches{input_.shape[0], batches_per_pass_};
+    const Pieces blocks{channels_.count(), blocks_per_pass_};
+    for (int64_t i = 0; i < batches.count() * blocks.count(); ++i) {
+      const Pass pass{batches[i / blocks.count()], blocks[i % blocks.count()]};
+      if (strategy_ == Strategy::kRepack) repack(pass);
+      visit(pass);
+    }
+  }
+
+  Block block(const Pass& pass, int64_t batch, int64_t index) const;
+
+ private:
+  enum class Strategy : uint8_t {
+    kInPlace,        // channels-last already
+    kRepack,         // made channels-last, a pass at a time
+    kAcrossSamples,  // read as it lies
+    kSingly,         // a channel at a time, for volumes too large for kAcrossSamples
+  };
+
+  static Strategy choose(const ConstView& input, int64_t taps);
+  int64_t width_of(Range channels) const;
+  void* packed(const Pass& pass, int64_t batch, int64_t index) const;
+  void repack(const Pass& pass) const;
+
+  ConstView input_;
+  const cpu::Team& team_;
+  Strategy strategy_;
+  Pieces channels_;
+  int64_t batches_per_pass_;
+  int64_t blocks_per_pass_;
+  Scratch<std::byte> packed_;
+};
+
+}  // namespace voxops::ops::sampling::grid_sample3d

@@ -1,0 +1,50 @@
+// Adds rows into the cells that they name, with no atomics and repeatable bits: a stable sort gives
+// each cell one owner, which adds the cell's entries in order.
+#pragma once
+
+#include <cstdint>
+
+#include "cuda/elements.h"
+#include "primitives/sort/cuda.h"
+#include "tensor/table.h"
+
+namespace voxops::primitives::segment_sum {
+
+// Entry e stands for row e >> `shift` of `rows`, times `weights[e]` if there are weights.
+struct Addends {
+  ConstTable rows;  // of one batch element
+  int shift = 0;
+  const void* weights = nullptr;  // in the type that arithmetic is done in
+  int64_t first_row = 0;
+};
+
+class CudaSegmentSum {
+ public:
+  // As for `sort::SortByKey`.
+  template <class SegmentOf>
+  CudaSegmentSum(int64_t entries, int64_t segments, const SegmentOf& segment_of,
+                 const Context& context)
+      : context_(context), sorted_(entries, segments, segment_of, context) {}
+
+  // `sums` has one batch element, with a row for each cell.
+  void add(const Addends& addends, const Table& sums) const;
+
+ private:
+  const Context& context_;
+  sort::SortByKey sorted_;
+};
+
+// The cell of each of a table's indices, when every `per_batch` of them have `segments` to choose
+// from.
+struct SegmentByIndex {
+  ConstTable indices;  // of one batch element and one column
+  int64_t per_batch;
+  int64_t segments;
+
+  __device__ int64_t operator()(int64_t entry) const {
+    const int64_t index = cuda::Row(indices, 0, entry).read_index(0);
+    return index >= 0 && index < segments ? entry / per_batch * segments + index : -1;
+  }
+};
+
+}  // namespace voxops::primitives::segment_sum

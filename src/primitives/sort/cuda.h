@@ -1,0 +1,95 @@
+// Entries, numbered from zero, in a stable order of the cells that they name.
+#pragma once
+
+#include <cstdint>
+
+#include "base/scratch.h"
+#include "cuda/launch.h"
+
+namespace voxops::primitives::sort {
+
+// What a kernel reads of them. Place i holds entry `items[i]`, of cell `keys[i]`.
+template <class Key>
+struct SortedPairs {
+  const Key* keys;
+  const Key* items;
+  int64_t count;
+  Key dropped;  // the cell of those that name none, which come last
+
+  __device__ bool starts_run(int64_t position) const {
+    return position < count && keys[position] != dropped &&
+           (position == 0 || keys[position - 1] != keys[position]);
+  }
+
+  // The first place from `begin` on whose cell is above `key`. This gallops, as most are near.
+  __device__ int64_t end_of(Key key, int64_t begin) const {
+    const auto belongs = [&](int64_t i) { return i < count && keys[i] <= key; };
+    int64_t last = begin - 1, step = 1;
+    for (; belongs(last + step); step *= 2) last += step;
+    for (step /= 2; step > 0; step /= 2) {
+      if (belongs(last + step)) last += step;
+    }
+    return last + 1;
+  }
+
+  __device__ int64_t end_of_run(int64_t begin) const { return end_of(keys[begin], begin + 1); }
+};
+
+template <class Key, class KeyOf>
+__global__ void make_pairs(const __grid_constant__ KeyOf key_of, int64_t items, int64_t keys,
+                           Key* keys_out, Key* values) {
+  cuda::for_each_item(items, [&](int64_t item) {
+    const int64_t key = key_of(item);
+    keys_out[item] = static_cast<Key>(key < 0 ? keys : key);
+    values[item] = static_cast<Key>(item);
+  });
+}
+
+class SortByKey {
+ public:
+  // `key_of(item)` runs on the device. An entry whose cell is negative is dropped.
+  template <class KeyOf>
+  SortByKey(int64_t items, int64_t keys, const KeyOf& key_of, const Context& context)
+      : count_(items),
+        key_limit_(keys),
+        narrow_(cuda::fits_32_bits(std::max(items, keys))),
+        storage_(context, kParts, items * (narrow_ ? 4 : 8)) {
+    if (items == 0) return;
+    narrow_ ? sort<uint32_t>(key_of, context) : sort<uint64_t>(key_of, context);
+  }
+
+  // Calls `visit(SortedPairs<Key>)`, for an unsigned Key that can count the entries and the cells.
+  template <class Visit>
+  void visit(const Visit& visit) const {
+    narrow_ ? visit(sorted<uint32_t>()) : visit(sorted<uint64_t>());
+  }
+
+ private:
+  enum Part : uint8_t { kKeys, kItems, kSortedKeys, kSortedItems, kParts };
+
+  template <class Key>
+  Key* part(Part which) const {
+    return reinterpret_cast<Key*>(storage_.row(which));
+  }
+
+  template <class Key>
+  SortedPairs<Key> sorted() const {
+    return {part<Key>(kSortedKeys), part<Key>(kSortedItems), count_, static_cast<Key>(key_limit_)};
+  }
+
+  template <class Key, class KeyOf>
+  void sort(const KeyOf& key_of, const Context& context) const {
+    cuda::launch(context, make_pairs<Key, KeyOf>, cuda::blocks_for(count_), key_of, count_,
+                 key_limit_, part<Key>(kKeys), part<Key>(kItems));
+    cuda::sort_pairs(context, part<Key>(kKeys), part<Key>(kItems), count_,
+                     std::bit_width(static_cast<uint64_t>(key_limit_) | 1), part<Key>(kSortedKeys),
+                     part<Key>(kSortedItems));
+  }
+
+  int64_t count_;
+  int64_t key_limit_;
+  bool narrow_;
+  Scratch<std::byte> storage_;
+};
+
+}  // namespace voxops::primitives::sort

@@ -1,0 +1,45 @@
+// Parts of views, their sizes, and the memory that they span.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <limits>
+
+#include "base/dtype.h"
+#include "base/range.h"
+#include "voxops/view.h"
+
+namespace voxops::inline tensor {
+
+// `view` with one axis narrowed to `range`.
+template <class Void>
+BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
+  view.data = advance(view.data, view.dtype, range.begin * view.strides[axis]);
+  view.shape[axis] = range.size();
+  return view;
+}
+
+// The product of all sizes but the first, or the largest integer if that is less.
+inline int64_t per_batch(const Dims& shape) {
+  int64_t count = 1;
+  for (int axis = 1; axis < shape.rank(); ++axis) {
+    if (__builtin_mul_overflow(count, shape[axis], &count)) {
+      count = std::numeric_limits<int64_t>::max();
+    }
+  }
+  return count;
+}
+
+// How many elements apart the two furthest of a view are.
+inline int64_t max_offset(const ConstView& view) {
+  int64_t reach = 0;
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
+  }
+  return reach;
+}
+
+// Whether the stretches of memory that two views span have a byte in common.
+bool may_overlap(const ConstView& a, const ConstView& b);
+
+}  // namespace voxops::inline tensor

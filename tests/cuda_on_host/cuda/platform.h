@@ -1,0 +1,109 @@
+// Stands in for src/cuda/platform.h, so that the same .cu files compile as C++ and run on
+// host threads. Blocks run one after another: this says nothing of speed, or of races between them.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "cpu/copy_matrix.h"
+#include "host_threads.h"
+#include "voxops/context.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's own names
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __grid_constant__
+#define __launch_bounds__(threads)
+#define __shared__ static
+
+inline void __syncthreads() { voxops::test::wait_for_block(); }
+inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline int __ffs(int bits) {
+  return bits == 0 ? 0 : std::countr_zero(static_cast<unsigned>(bits)) + 1;
+}
+
+inline unsigned __ballot_sync(unsigned /*whole_warp*/, bool vote) {
+  const auto& votes = voxops::test::share_with_warp(vote ? 1 : 0);
+  unsigned ballot = 0;
+  for (size_t lane = 0; lane < votes.size(); ++lane) ballot |= votes[lane] << lane;
+  return ballot;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned /*whole_warp*/, T value, int distance) {
+  uint64_t word = 0;
+  std::memcpy(&word, &value, sizeof(T));
+  const auto& words = voxops::test::share_with_warp(word);
+  std::memcpy(&value, &words[threadIdx.x % words.size() ^ distance], sizeof(T));
+  return value;
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+// Relaxed, as CUDA's is, so that it hides no race.
+template <class T>
+void atomicAdd(T* address, T value) {
+  std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
+}
+
+namespace voxops::cuda {
+
+// Small, so that a block takes several tasks, and a job several parts.
+inline constexpr int64_t kMaxBlocks = 2;
+inline constexpr int64_t kSortedAtOnce = 1 << 11;
+inline constexpr int kWidestBlock = 128;  // the harness has one size
+
+inline bool fits_32_bits(int64_t value) {
+  return !test::HostDevice::wide_offsets && value < std::numeric_limits<int32_t>::max() / 2;
+}
+
+template <class... Parameters, class... Arguments>
+void start_kernel(const Context& /*context*/, void (*kernel)(Parameters...), int blocks,
+                  int threads, const Arguments&... arguments) {
+  test::run_grid(blocks, threads, [&] { kernel(arguments...); });
+}
+
+inline void clear_bytes(const Context& /*context*/, void* data, int64_t bytes) {
+  std::memset(data, 0, bytes);
+}
+
+template <class Key>
+void sort_pairs(const Context& /*context*/, const Key* keys, const Key* values, int64_t count,
+                int bits, Key* sorted_keys, Key* sorted_values) {
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  const uint64_t mask = ~uint64_t{0} >> (64 - bits);
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys[i] & mask, i); });
+  for (int64_t i = 0; i < count; ++i) {
+    sorted_keys[i] = keys[order[i]];
+    sorted_values[i] = values[order[i]];
+  }
+}
+
+template <class T>
+void store_relaxed(T* address, T value) {
+  std::atomic_ref(*address).store(value, std::memory_order_relaxed);
+}
+
+template <class Half>
+float half_to_float(Half value) {
+  float result = 0;
+  cpu::copy_matrix(row_major(&value, 1), row_major(&result, 1), 1, 1);
+  return result;
+}
+
+template <class Half>
+Half float_to_half(float value) {
+  Half result{};
+  cpu::copy_matrix(row_major(&value, 1), row_major(&result, 1), 1, 1);
+  return result;
+}
+
+}  // namespace voxops::cuda

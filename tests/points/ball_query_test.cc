@@ -1,0 +1,42 @@
+#include "voxops/ball_query.h"
+
+#include <vector>
+
+#include "clouds.h"
+#include "fixture.h"
+
+namespace voxops::test::ball_query_test {
+namespace {
+
+VOXOPS_KERNEL_SUITE(BallQuery);
+
+void check(DType dtype, int64_t count, int64_t balls, int64_t slots, double radius, Layout layout,
+           const Context& context) {
+  const auto points = on_lattice(dtype, {2, count, 3}),
+             centers = on_lattice(dtype, {2, balls, 3}, 1);
+  std::vector<double> expected, expected_counts;
+  for (int64_t ball = 0; ball < 2 * balls; ++ball) {
+    std::vector<double> hits;
+    for (int64_t i = 0; i < count && std::ssize(hits) < slots; ++i) {
+      const double square = squared_distance(points, ball / balls * count + i, centers, ball);
+      if (square == 0 || (square >= 0.25 && square < radius * radius)) hits.push_back(i);
+    }
+    expected_counts.push_back(hits.size());
+    hits.resize(slots, hits.empty() ? 0 : double{hits[0]});
+    expected.insert(expected.end(), hits.begin(), hits.end());
+  }
+  const Array indices(DType::kInt64, {2, balls, slots}), counts(DType::kInt64, {2, balls});
+  ball_query(points.as(layout), centers.as(layout), 0.5, radius, indices, counts, context);
+  EXPECT_EQ(indices.values(), expected);
+  EXPECT_EQ(counts.values(), expected_counts);
+}
+
+TEST_P(BallQuery, MatchesAPlainLoop) {
+  for (const Layout layout : kLayouts) check(dtype(), 77, 5, 6, 1, layout, context);
+  check(dtype(), 0, 3, 2, 1, Layout::kContiguous, context);
+  check(dtype(), 1300, 49, 20, 0.75, Layout::kContiguous, on_threads(3));
+  check(dtype(), 600, 49, 9, 5, Layout::kContiguous, context);
+}
+
+}  // namespace
+}  // namespace voxops::test::ball_query_test
