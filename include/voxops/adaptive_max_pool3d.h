@@ -5,7 +5,7 @@
 //   indices  (N, C, Do, Ho, Wo)  int64, contiguous: (z H + y) W + x of each maximum
 //
 // On an axis of size I pooled to O, output o covers [floor(o I / O), ceil((o + 1) I / O)). Of equal
-// maxima the first wins, and -0 equals +0. NaN beats every number, and the last NaN wins.
+// maxima the first wins, and -0 equals +0. NaN beats every other value, and the last NaN wins.
 #pragma once
 
 #include "voxops/context.h"

@@ -1,4 +1,4 @@
-// A box is (x, y, z, dx, dy, dz, yaw), where yaw turns x toward y.
+// A box is (x, y, z, dx, dy, dz, yaw), where yaw rotates x toward y.
 //
 // Its side faces are open, and its top and bottom closed. A NaN is inside nothing.
 #pragma once
@@ -10,7 +10,7 @@ namespace voxops {
 // What a box's z is.
 enum class BoxOrigin : uint8_t { kBottom, kCenter };
 
-// What is made of the area or volume that two boxes share.
+// What the intersection of two boxes is divided by: their union, the first box, or nothing.
 enum class OverlapMeasure : uint8_t { kOverUnion, kOverFirst, kShared };
 
 }  // namespace voxops

@@ -1,4 +1,4 @@
-// How much turned boxes overlap.
+// How much rotated boxes overlap.
 //
 //   a       (Na, 7), or seen from above also (Na, 5): x, y, dx, dy, yaw; any float type
 //   b       (Nb, 7) or (Nb, 5); the same type, or one is float32 and the other a half type

@@ -1,11 +1,11 @@
-// Starts at point 0, and again and again takes the point furthest from all that it has taken.
+// Starts at point 0, and repeatedly takes the point furthest from all that it has taken.
 //
 //   points     (B, N, 3)   any float type; N < 2^31 - 1, and not 0 if there are samples
 //   distances  (B, N, N)   the same: row i says how far each point is from point i
 //   samples    (B, m)      int64, contiguous
 //
 // Ties go to the lowest index. After the start, a point that is not finite is never taken; a
-// distance that is NaN is passed over. The inputs may have any strides.
+// distance that is NaN is skipped. The inputs may have any strides.
 #pragma once
 
 #include "voxops/context.h"

@@ -3,10 +3,10 @@
 //   coords    (B, cams, D, H, W, 3)   int32 or int64 (x, y, z): the voxel of each frustum point
 //   depth     (B, cams, D, H, W)      any float type
 //   features  (B, cams, C, H, W)      depth's type
-//   output    (B, C, ...)             a cell for each list of `by_cell`; fastest channels-last
+//   output    (B, C, ...)             a cell for each row of `by_cell`; fastest channels-last
 //
 // Within a batch element, points count through (cams, D, H, W) and pixels through (cams, H, W).
-// It has fewer than 2^31 - 1 points, pixels and cells. All but the lists and `grad_depth`, which
+// It has fewer than 2^31 - 1 points, pixels and cells. All but the patterns and `grad_depth`, which
 // are contiguous, may have any strides.
 #pragma once
 
@@ -18,9 +18,9 @@
 
 namespace voxops {
 
-// The points of each cell, or of each pixel. List k is the entries from `ends[k - 1]`, or 0, up to
-// `ends[k]`. An entry is a point and its partner: its pixel in a cell's list, and its cell in a
-// pixel's. One with either out of range is passed over, so no value here can do harm.
+// A sparse pattern in CSR form, with a nonzero for each point: cells by pixels, or its transpose.
+// Row k is the entries from `ends[k - 1]`, or 0, up to `ends[k]`. An entry is (point, column). One
+// with either out of range is skipped, so no value here can do harm.
 template <class Void>
 struct BasicPointLists {
   BasicView<Void> ends;     // (B, ...) int32
@@ -30,17 +30,17 @@ struct BasicPointLists {
 using PointLists = BasicPointLists<void>;
 using ConstPointLists = BasicPointLists<const void>;
 
-// Fills both kinds of list, each in point order. A point outside the grid comes after the last
-// cell's list, and has the cell -1 in its pixel's.
+// Fills the pattern and its transpose, each row in point order. A point outside the grid comes
+// after the last row of `by_cell`, and has the column -1 in `by_pixel`.
 void splat_plan(const ConstView& coords, const VoxelGrid& grid, const PointLists& by_cell,
                 const PointLists& by_pixel, const Context& context = {});
 
-// Lists of either kind, for points that form no frustum. `owners` and `partners` are (B, N), int32
-// or int64. Point i joins list `owners[i]`, if there is one, with `partners[i]`.
+// COO to CSR, for points that form no frustum. Both inputs are (B, N), int32 or int64. Point i goes
+// in row `owners[i]`, if there is one, with the column `partners[i]`.
 void list_points(const ConstView& owners, const ConstView& partners, const PointLists& lists,
                  const Context& context = {});
 
-// output[cell] is the sum of depth[point] * features[pixel] over the cell's list, in order.
+// output[cell] is the sum of depth[point] * features[pixel] over the cell's row, in order.
 void lift_splat(const ConstView& depth, const ConstView& features, const ConstPointLists& by_cell,
                 const View& output, const Context& context = {});
 

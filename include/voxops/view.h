@@ -17,7 +17,7 @@ enum class DType : uint8_t { kFloat16, kBFloat16, kFloat32, kFloat64, kInt32, kI
 
 // Thrown for a wrong DType. Other bad arguments throw std::invalid_argument, and an index out of
 // range throws std::out_of_range. All are thrown before any output is written. On CUDA, where
-// that would mean waiting, an index out of range is passed over instead.
+// that would mean waiting, an index out of range is skipped instead.
 class TypeError : public std::invalid_argument {
  public:
   using std::invalid_argument::invalid_argument;

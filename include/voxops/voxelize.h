@@ -31,7 +31,7 @@ void voxel_coords(const ConstView& points, const VoxelSpace& space, const View& 
 struct VoxelLists {
   View coords;  // (V, 3), of which the first `total` mean anything
   View counts;  // (V), likewise
-  View slots;   // (N): voxel * max_points + the point's place in it, or -1
+  View slots;   // (N): voxel * max_points + the point's index in it, or -1
   View total;   // (1)
 };
 
@@ -40,7 +40,7 @@ void assign_voxels(const ConstView& points, const VoxelSpace& space, int64_t max
                    const VoxelLists& lists, const Context& context = {});
 
 // `voxels` is (total, max_points, F), in the points' type, and zero where no slot names it. A slot
-// out of range is passed over. The others must differ, as those of `assign_voxels` do.
+// out of range is skipped. The others must differ, as those of `assign_voxels` do.
 void fill_voxels(const ConstView& points, const ConstView& slots, const View& voxels,
                  const Context& context = {});
 

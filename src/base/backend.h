@@ -5,7 +5,7 @@
 
 #include "voxops/context.h"
 
-// For a function that kernels of both kinds call.
+// Marks a function that both CPU and CUDA kernels call.
 #ifdef __CUDACC__
 #define VOXOPS_SHARED __host__ __device__
 #else

@@ -30,16 +30,16 @@ bool has_shape(const ConstView& view, const Dims& expected) {
          });
 }
 
-// Whether some axis fails to step over all those with smaller strides. `view` is not empty.
+// Conservative: true unless each stride exceeds the span of all smaller ones. `view` is not empty.
 bool may_overlap_itself(const ConstView& view) {
   for (int axis = 0; axis < view.shape.rank(); ++axis) {
     const int64_t stride = std::abs(view.strides[axis]);
-    int64_t inner_reach = 0;
+    int64_t inner_span = 0;
     for (int other = 0; other < view.shape.rank(); ++other) {
       const int64_t step = std::abs(view.strides[other]);
-      if (other != axis && step <= stride) inner_reach += (view.shape[other] - 1) * step;
+      if (other != axis && step <= stride) inner_span += (view.shape[other] - 1) * step;
     }
-    if (view.shape[axis] > 1 && stride <= inner_reach) return true;
+    if (view.shape[axis] > 1 && stride <= inner_span) return true;
   }
   return false;
 }
@@ -60,16 +60,16 @@ std::string_view running_operator() { return last_operator; }
 Check::Check(std::string_view op) : op_(op) { last_operator = op; }
 
 void Check::addressable(std::string_view name, const ConstView& view) const {
-  double elements = 1, reach = 0;  // doubles cannot overflow, and are exact up to these limits
+  double elements = 1, span = 0;  // doubles cannot overflow, and are exact up to these limits
   for (int axis = 0; axis < view.shape.rank(); ++axis) {
     const auto size = static_cast<double>(std::max<int64_t>(view.shape[axis], 1));
     elements *= size;
-    reach += size * std::abs(static_cast<double>(view.strides[axis]));
+    span += size * std::abs(static_cast<double>(view.strides[axis]));
   }
   if (elements >= 0x1p48) {
     bad_value(name, "have sizes that multiply to less than 2^48", to_string(view.shape));
   }
-  if (reach >= 0x1p52) {
+  if (span >= 0x1p52) {
     bad_value(name, "span fewer than 2^52 elements", "strides " + to_string(view.strides));
   }
   if (view.data == nullptr && !view.empty()) bad_value(name, "have data", "a null pointer");

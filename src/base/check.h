@@ -13,7 +13,7 @@ inline constexpr int64_t kAny = -1;
 
 std::string to_string(const Dims& dims);
 
-// The operator whose Check this thread made last, for errors that come from deep in its kernels.
+// The operator that this thread last checked, so that an allocation deep in a kernel can name it.
 std::string_view running_operator();
 
 class Check {
@@ -21,8 +21,8 @@ class Check {
   // `op` is a literal.
   explicit Check(std::string_view op);
 
-  // `pattern` is how the message spells `expected`, such as "(B, M, 7)". Every view passes through
-  // here, and is then so small that no count, offset or estimate of work can overflow.
+  // `pattern` is how the message spells `expected`, such as "(B, M, 7)". This also bounds the
+  // view's size and strides, so that no count, offset or estimate of work in a kernel can overflow.
   void shape(std::string_view name, const ConstView& view, std::string_view pattern,
              const Dims& expected) const;
   void shape(std::string_view name, const ConstView& view, const Dims& expected) const;
@@ -30,10 +30,10 @@ class Check {
   void dtype(std::string_view name, const ConstView& view, DType expected) const;
   void floating(std::string_view name, const ConstView& view) const;
   void integer(std::string_view name, const ConstView& view) const;
-  // Geometry has the features' type, or float32 beside a half type.
+  // Coordinates have the features' type, or are float32 if the features have a half type.
   void geometry(std::string_view name, const ConstView& view, DType features) const;
 
-  // Two pieces of geometry have one type, or one is float32 and the other a half type.
+  // Two arrays of coordinates have one type, or one is float32 and the other a half type.
   void same_precision(std::string_view name, const ConstView& view, DType other) const;
 
   // `points` is (B, N, 3), and `others` is (B, M, columns).
@@ -49,7 +49,7 @@ class Check {
     if (value > last) bad_option(name, static_cast<int>(value), static_cast<int>(last));
   }
 
-  // What is numbered in 32 bits, within a batch element.
+  // For something that kernels index with int32 within a batch element.
   void fits_int32(std::string_view name, const Dims& shape, int64_t count) const;
   void not_negative(std::string_view name, const Dims& sizes) const;
   void contiguous(std::string_view name, const ConstView& view) const;

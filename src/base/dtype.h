@@ -24,7 +24,7 @@ using Float16 = hwy::float16_t;
 using BFloat16 = hwy::bfloat16_t;
 #endif
 
-// Half types move as integers, on which every shuffle is defined.
+// The type that T is loaded, shuffled and stored as: every vector operation takes uint16_t.
 template <class T>
 using Raw = std::conditional_t<sizeof(T) == 2, uint16_t, T>;
 
@@ -50,7 +50,7 @@ constexpr int64_t size_of(DType dtype) {
   return dtype == DType::kFloat32 || dtype == DType::kInt32 ? 4 : 8;
 }
 
-// `data` moved on by `elements` of `dtype`.
+// `data + elements`, for a type known only at run time.
 template <class Void>
 Void* advance(Void* data, DType dtype, int64_t elements) {
   using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;

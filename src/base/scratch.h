@@ -1,4 +1,4 @@
-// Temporary arrays, borrowed from the context.
+// Temporary arrays, allocated from the context's memory resource.
 #pragma once
 
 #include <cstddef>

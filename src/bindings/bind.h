@@ -30,7 +30,7 @@ void def(nb::module_& module, const char* name, Function function) {
   module.def(name, function, nb::call_guard<nb::gil_scoped_release>());
 }
 
-// Gives the module what `torch_context` is made of.
+// Adds `attach_torch`, by which Python hands over what `torch_context` needs.
 void bind_torch(nb::module_& module);
 
 // Each file in bindings/ops defines the function of its own name. The build lists them.

@@ -48,7 +48,7 @@ class TorchMemory final : public std::pmr::memory_resource {
 };
 
 Context cpu_context() {
-  // For less, the trip through Python would be most of a small call's time.
+  // Smaller blocks come from malloc: calling into Python would be most of a small call's time.
   static TorchMemory memory("cpu", size_t{1} << 18);
   uint32_t threads = 1;
   torch_get_num_threads(&threads);

@@ -26,7 +26,7 @@ void copy_line(const From* from, int64_t from_stride, To* to, int64_t to_stride,
     for (; i + kLanes<D> <= count; i += kLanes<D>) store(load(d, from + i), d, to + i);
   } else if (to_stride == 1) {
     for (; i + kLanes<D> <= count; i += kLanes<D>) {
-      store(load_runs<1>(d, from + i * from_stride, Every{from_stride}), d, to + i);
+      store(load_runs<1>(d, from + i * from_stride, Strided{from_stride}), d, to + i);
     }
   }
   const hn::CappedTag<Real<From>, 1> one;
@@ -35,16 +35,16 @@ void copy_line(const From* from, int64_t from_stride, To* to, int64_t to_stride,
 
 // How many lanes a shuffle reaches without crossing a 128-bit block.
 template <class R>
-constexpr int64_t kSide = 16 / sizeof(R);
+constexpr int64_t kBlockLanes = 16 / sizeof(R);
 
-// Transposes kLanes rows of kSide columns. The loads do the part that crosses 128-bit blocks.
+// Transposes kLanes rows of kBlockLanes columns. The loads do the part that crosses 128-bit blocks.
 template <class D, class From, class To>
 HWY_INLINE void transpose_block(D d, const From* from, int64_t from_stride, To* to,
                                 int64_t to_stride) {
-  constexpr int64_t kCount = kSide<hn::TFromD<D>>;
+  constexpr int64_t kCount = kBlockLanes<hn::TFromD<D>>;
   std::array<hn::Vec<D>, kCount> v;
   for (int64_t i = 0; i < kCount; ++i) {
-    v[i] = load_runs<kCount>(d, from + i * from_stride, Every{kCount * from_stride});
+    v[i] = load_runs<kCount>(d, from + i * from_stride, Strided{kCount * from_stride});
   }
   for (int64_t round = 1; round < kCount; round *= 2) {
     const auto old = v;
@@ -61,15 +61,15 @@ HWY_INLINE void prefetch_column(const T* from, int64_t stride) {
   for (int64_t row = 0; row < kRows; ++row) prefetch(from + row * stride);
 }
 
-// to[column * to_stride + row] = from[row * from_stride + column], for at least one whole block.
-// A last block that would stick out steps back over its neighbour instead.
+// to[column * to_stride + row] = from[row * from_stride + column], for at least one whole block. A
+// partial last block overlaps the one before it, so nothing is masked.
 template <class D, class From, class To>
 void transpose(D d, const From* from, int64_t from_stride, To* to, int64_t to_stride, int64_t rows,
                int64_t columns) {
   constexpr int64_t kRows = kLanes<D>;
-  constexpr int64_t kColumns = kSide<hn::TFromD<D>>;
-  // Stretches of the long side that stay in L1, a few streams at a time: channels are often a
-  // power of two apart, and more streams than the cache has ways would evict each other.
+  constexpr int64_t kColumns = kBlockLanes<hn::TFromD<D>>;
+  // Tiles of the long side that stay in L1, a few rows at a time: channels are often a power of two
+  // apart, and more rows than the cache has ways would evict each other.
   constexpr int64_t kStretch = 256;
   const auto block = [=](int64_t row, int64_t column) HWY_ATTR {
     const int64_t r = std::min(row, rows - kRows);
@@ -99,7 +99,7 @@ void transpose(D d, const From* from, int64_t from_stride, To* to, int64_t to_st
   }
 }
 
-// (x, y, z) triples to three lines. Returns how many were done.
+// De-interleaves (x, y, z) triples into three arrays. Returns how many it did, in whole vectors.
 template <class From, class To>
 int64_t split_triples(const From* from, To* to, int64_t to_stride, int64_t count) {
   using D = hn::ScalableTag<Real<From>>;
@@ -115,7 +115,7 @@ int64_t split_triples(const From* from, To* to, int64_t to_stride, int64_t count
   return i;
 }
 
-// Three lines to (x, y, z) triples. Returns how many were done.
+// Interleaves three arrays into (x, y, z) triples. Returns how many it did, in whole vectors.
 template <class From, class To>
 int64_t join_triples(const From* from, int64_t from_stride, To* to, int64_t count) {
   using D = hn::ScalableTag<Real<From>>;
@@ -135,7 +135,7 @@ void copy_as(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
   const auto* source = static_cast<const From*>(from.data);
   auto* target = static_cast<To*>(to.data);
 
-  // Turn the problem so that, if anything does, the target's columns lie in lines.
+  // Transpose both sides if that makes the target column-major, so that only one case is left.
   const bool unordered = to.row_stride != 1 && to.column_stride != 1;
   if (rows == 1 || (columns > 1 && (unordered ? columns > rows : to.row_stride != 1))) {
     from = from.transposed();
@@ -143,20 +143,20 @@ void copy_as(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
     std::swap(rows, columns);
   }
   if (to.column_stride == rows * to.row_stride && from.column_stride == rows * from.row_stride) {
-    rows *= std::exchange(columns, 1);  // one long line
+    rows *= std::exchange(columns, 1);  // both are contiguous, so flatten them
   }
   Range left_rows{0, rows};
   Range left_columns{0, columns};
   if (from.column_stride == 1 && to.row_stride == 1 && columns > 1) {
     using Wide = hn::CappedTag<R, 32 / sizeof(R)>;
-    using Narrow = hn::CappedTag<R, kSide<R>>;
+    using Narrow = hn::CappedTag<R, kBlockLanes<R>>;
     if (columns == 3 && from.row_stride == 3) {
       left_rows.begin = split_triples(source, target, to.column_stride, rows);
     } else if (rows == 3 && to.column_stride == 3) {
       left_columns.begin = join_triples(source, from.row_stride, target, columns);
-    } else if (columns >= kSide<R> && rows >= kLanes<Wide>) {
+    } else if (columns >= kBlockLanes<R> && rows >= kLanes<Wide>) {
       return transpose(Wide(), source, from.row_stride, target, to.column_stride, rows, columns);
-    } else if (columns >= kSide<R> && rows >= kLanes<Narrow>) {
+    } else if (columns >= kBlockLanes<R> && rows >= kLanes<Narrow>) {
       return transpose(Narrow(), source, from.row_stride, target, to.column_stride, rows, columns);
     }
   }

@@ -1,4 +1,4 @@
-// The one routine that changes layout or type, so that kernels need know few of either.
+// Strided copy, transpose and type conversion in one routine, so that kernels need few variants.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// A table as one plain array: each batch element's columns, one after another.
+// A table as one contiguous channels-first array.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +8,12 @@
 
 namespace voxops::cpu {
 
-// The table itself if it is stored so, as T, and is not `about_to_change`; otherwise a copy.
+// The table itself if it is already stored so, as T; otherwise, or with `force_copy`, a copy.
 template <class T>
 class DensePlanes {
  public:
-  DensePlanes(const ConstTable& table, bool about_to_change, const Context& context)
-      : copy_(context, is_ready(table) && !about_to_change ? 0 : table.elements()),
+  DensePlanes(const ConstTable& table, bool force_copy, const Context& context)
+      : copy_(context, is_ready(table) && !force_copy ? 0 : table.elements()),
         data_(static_cast<const T*>(table.data())) {
     if (copy_.data() == nullptr) return;
     data_ = copy_.data();

@@ -17,7 +17,7 @@ std::vector<std::string_view> available_isas();
 std::string_view active_isa();
 void force_isa(std::string_view name);
 
-// The active instruction set's place in the list of VOXOPS_DISPATCH.
+// The active instruction set's index in the table of VOXOPS_DISPATCH.
 size_t active_isa_slot();
 
 }  // namespace voxops::cpu

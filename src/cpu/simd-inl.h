@@ -25,8 +25,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class D>
 inline constexpr int64_t kLanes = hn::MaxLanes(D());
 
-// The lanes of D as they lie in an array of T. An array of uint16_t stands for either half type
-// when its bits need only be moved: they ride unchanged in the low half of each lane.
+// The tag for D's lanes as T stores them. With T = uint16_t, either half type is moved without
+// conversion: its bits stay in the low half of each lane.
 template <class T, class D>
 using Stored = hn::Rebind<Raw<T>, D>;
 
@@ -37,7 +37,7 @@ HWY_INLINE hn::Vec<D> widen(D d, hn::Vec<Stored<T, D>> raw) {
   } else if constexpr (std::is_same_v<T, uint16_t>) {
     return hn::BitCast(d, hn::PromoteTo(hn::RebindToUnsigned<D>(), raw));
   } else if constexpr (std::is_same_v<T, Float16> && HWY_TARGET == HWY_SSE2) {
-    // Highway's stand-in for the missing instruction turns infinities and NaN into numbers.
+    // SSE2 has no float16 conversion, and Highway's emulation makes infinities and NaN finite.
     const hn::RebindToSigned<D> ints;
     const auto bits = hn::PromoteTo(ints, raw);
     const auto magnitude = hn::And(bits, hn::Set(ints, 0x7FFF));
@@ -86,7 +86,7 @@ HWY_INLINE void store_one(Real<T> value, T* to) {
 }
 
 // Offsets 0, step, 2 step, ... for `load_runs`.
-struct Every {
+struct Strided {
   int64_t step;
   HWY_INLINE int64_t operator[](int64_t run) const { return run * step; }
 };
@@ -109,7 +109,7 @@ HWY_INLINE hn::Vec<D> load_runs(D d, const T* from, const Offsets& offsets) {
   return widen<T>(d, load_raw_runs<kRun, 0>(Stored<T, D>(), as_raw(from), offsets));
 }
 
-// Lane i of `first` and `second` are the neighbours at `from + offsets[i]`.
+// Lane i of `first` is `from[offsets[i]]`, and of `second` the element after it.
 template <class D, class T, class Offset>
 HWY_INLINE void load_pairs(D d, const T* from, const Offset* offsets, hn::Vec<D>& first,
                            hn::Vec<D>& second) {
@@ -123,7 +123,7 @@ HWY_INLINE void load_pairs(D d, const T* from, const Offset* offsets, hn::Vec<D>
 template <class D>
 using Int32s = hn::Rebind<int32_t, D>;
 
-// Of values that fit, toward zero.
+// Truncates. The values must fit.
 template <class D>
 HWY_INLINE hn::Vec<Int32s<D>> to_int32(D /*d*/, hn::Vec<D> v) {
   if constexpr (sizeof(hn::TFromD<D>) == 4) {

@@ -44,7 +44,7 @@ namespace {
 
 constexpr int64_t kMaxStagedLines = 16;
 
-// Of shorter lines, too much is partial cache lines.
+// Below this, too much of each run falls in partial cache lines.
 constexpr int64_t kShortestLineBytes = 512;
 
 }  // namespace
@@ -73,7 +73,7 @@ void stream_zeros(int64_t bytes, void* to) {
 }
 
 void stream_matrix(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
-  if (rows == 1 || (columns > 1 && to.row_stride != 1)) {  // so that the columns lie in lines
+  if (rows == 1 || (columns > 1 && to.row_stride != 1)) {  // make the target column-major
     from = from.transposed();
     to = to.transposed();
     std::swap(rows, columns);

@@ -12,8 +12,8 @@
 namespace voxops::cpu {
 namespace {
 
-// Hands out ever shorter ranges. Long ones keep a thread on its own pages, so that two do not
-// fault in the same one; short ones even out the finish.
+// Guided scheduling: hands out ever shorter ranges. Long ones keep a thread on its own pages, so
+// that two do not fault in the same one; short ones balance the load at the end.
 class Queue {
  public:
   Queue(int64_t count, int64_t threads) : count_(count), members_(threads) {}

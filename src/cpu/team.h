@@ -8,7 +8,7 @@
 
 namespace voxops::cpu {
 
-// As many of the context's threads as a job is worth waking.
+// The threads that run one job: as many of the context's as it has enough work for.
 class Team {
  public:
   // `work` is the job's cost in units of about one element read or written.
@@ -19,9 +19,9 @@ class Team {
   // How many tasks to cut a job into so that no thread waits long for the last.
   int64_t tasks_wanted() const { return size_ == 1 ? 1 : int64_t{4} * size_; }
 
-  // Calls `body(tasks, thread)` on ranges that cover [0, count). Calls that overlap in time have
-  // different members, all below min(size(), count), so a member may own a piece of scratch.
-  // If a body throws, so does this.
+  // Calls `body(tasks, thread)` on ranges that cover [0, count). Concurrent calls have different
+  // values of `thread`, all below min(size(), count), so it can index per-thread scratch. If a body
+  // throws, so does this.
   template <class Body>
   void for_ranges(int64_t count, const Body& body) const {
     run(count, &body, [](const void* erased, Range tasks, int thread) {

@@ -1,5 +1,5 @@
-// The sizes at which every kernel changes its ways. Only tests set them, between calls, so that
-// small inputs take the paths of large ones. No result depends on them.
+// The sizes at which kernels switch strategy. Only tests set them, between calls, so that small
+// inputs take the paths of large ones. No result depends on them.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 namespace voxops::cpu {
 
 struct Thresholds {
-  int64_t work_per_thread = int64_t{1} << 15;  // less is done before a sleeping thread has woken
+  int64_t work_per_thread = int64_t{1} << 15;  // less takes no longer than waking a thread
   int64_t cached_bytes = int64_t{20} << 20;
   int64_t cached_bytes_per_thread = int64_t{2} << 20;
 };

@@ -41,7 +41,7 @@ __global__ void copy_tiles(const __grid_constant__ Copy copy) {
     const Range rows = copy.rows[task / copy.columns.count() % copy.rows.count()];
     const int64_t batch = task / copy.columns.count() / copy.rows.count();
     const auto height = static_cast<int>(rows.size()), width = static_cast<int>(columns.size());
-    const int pitch = width | 1;  // odd, so that a column falls in every bank
+    const int pitch = width | 1;  // odd, to avoid bank conflicts down a column
     sweep(copy.from, height, width, [&](int r, int c) {
       const bool exists = columns.begin + c < copy.from.columns();
       tile[r * pitch + c] =

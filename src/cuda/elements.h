@@ -27,7 +27,7 @@ __device__ __forceinline__ T narrow(Real<T> value) {
   }
 }
 
-// Neighbouring elements that one instruction moves.
+// Adjacent elements that one vector load or store moves.
 template <class T, int kCount>
 struct alignas(sizeof(T) * kCount) Pack {
   std::array<T, kCount> values;

@@ -41,7 +41,7 @@ __device__ __forceinline__ void for_each_item(int64_t items, const Body& body) {
   });
 }
 
-// Neighbouring threads that work on one item, each on its own part. They never straddle warps.
+// Sub-warp groups: a power of two of adjacent lanes that share one item, such as a row's channels.
 class LaneGroups {
  public:
   // Enough lanes for `parts`, up to a warp.

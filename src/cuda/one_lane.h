@@ -1,4 +1,4 @@
-// Highway's operations on plain numbers, as far as the maths shared with the CPU needs them.
+// Scalar versions of the Highway operations that the maths shared with the CPU needs.
 #pragma once
 
 #include <cmath>

@@ -18,7 +18,7 @@ const char* find_obstacle(int index) {
   cudaFuncAttributes attributes;
   cudaError_t status = cudaSetDevice(index);
   if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, probe);
-  cudaGetLastError();  // so that no later launch is blamed
+  cudaGetLastError();  // clears the error, or the next launch would report it
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }
 

@@ -1,4 +1,4 @@
-// Points that one load each can read.
+// Points padded to four values, so that one aligned load reads each.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace voxops::geometry {
 
 using namespace cuda;
 
-// x, y, z and a spare.
+// x, y, z and padding.
 template <class R>
 using PackedPoint = Pack<R, 4>;
 

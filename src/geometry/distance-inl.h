@@ -42,7 +42,7 @@ HWY_INLINE hn::Vec<D> squared_distance(D d, const std::array<R, 3>& from, const 
   return dx * dx + dy * dy + dz * dz;
 }
 
-// To the nearest place within the bounds. Never NaN.
+// The squared distance from each point to its bounds, or zero inside them. Never NaN.
 template <class D>
 HWY_INLINE hn::Vec<D> squared_gap(D /*d*/, const Triple<D>& from, const Bounds<D>& to) {
   Triple<D> gap;

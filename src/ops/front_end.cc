@@ -11,7 +11,7 @@
 namespace voxops::ops {
 namespace {
 
-// By sign bits, which vectorises where 64-bit comparisons do not.
+// Tests sign bits, which vectorises where 64-bit comparisons do not.
 bool all_within(Range allowed, std::span<const int64_t> indices) {
   const uint64_t first = allowed.begin, last = allowed.end - 1;
   uint64_t margins = 0;

@@ -58,7 +58,7 @@ class BasicTable {
   // Whether all of a batch element's rows are one stride apart.
   bool is_matrix() const { return row_rank_ == 1; }
 
-  // Whether a batch element is its columns, or its rows, one after another without a gap.
+  // Whether a batch element is contiguous channels-first (planar), or channels-last (interleaved).
   bool is_planar() const {
     return is_matrix() && row_stride() == 1 && (columns() == 1 || column_stride() == rows());
   }
@@ -67,13 +67,13 @@ class BasicTable {
            (columns() == 1 || column_stride() == 1);
   }
 
-  // Whether that is so, and the batch elements too follow one another.
+  // Whether one of those holds, and the batch elements are contiguous too.
   bool is_gapless() const {
     return (is_planar() || is_interleaved()) &&
            (batches() == 1 || batch_stride() == rows() * columns());
   }
 
-  // Whether each row is whole, aligned runs of `bytes`.
+  // Whether every row can be read with aligned loads of `bytes`, with none left over.
   bool is_packed(int64_t bytes) const {
     const int64_t count = bytes / size_of(dtype_);
     const auto keeps_in_step = [count](Axis axis) {

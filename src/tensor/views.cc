@@ -11,8 +11,8 @@ Range addresses_of(const ConstView& view) {
   const auto first = std::bit_cast<intptr_t>(view.data);
   Range bytes{first, first + size_of(view.dtype)};
   for (int axis = 0; axis < view.shape.rank(); ++axis) {
-    const int64_t reach = (view.shape[axis] - 1) * view.strides[axis] * size_of(view.dtype);
-    (reach < 0 ? bytes.begin : bytes.end) += reach;
+    const int64_t span = (view.shape[axis] - 1) * view.strides[axis] * size_of(view.dtype);
+    (span < 0 ? bytes.begin : bytes.end) += span;
   }
   return bytes;
 }

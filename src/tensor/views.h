@@ -30,16 +30,16 @@ inline int64_t per_batch(const Dims& shape) {
   return count;
 }
 
-// How many elements apart the two furthest of a view are.
+// The distance, in elements, between a view's lowest and highest addresses.
 inline int64_t max_offset(const ConstView& view) {
-  int64_t reach = 0;
+  int64_t span = 0;
   for (int axis = 0; axis < view.shape.rank(); ++axis) {
-    reach += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
+    span += (view.shape[axis] - 1) * std::abs(view.strides[axis]);
   }
-  return reach;
+  return span;
 }
 
-// Whether the stretches of memory that two views span have a byte in common.
+// Whether the address ranges that two views span intersect.
 bool may_overlap(const ConstView& a, const ConstView& b);
 
 }  // namespace voxops::inline tensor

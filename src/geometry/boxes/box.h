@@ -30,8 +30,8 @@ struct Box {
         highest(kind == BoxOrigin::kBottom ? box[5] : box[5] / 2) {
     using Limits = std::numeric_limits<R>;
     const R slack = 16 * Limits::epsilon() * (half_length + half_width) + Limits::min();
-    reach = {std::abs(cos) * half_length + std::abs(sin) * half_width + slack,
-             std::abs(sin) * half_length + std::abs(cos) * half_width + slack};
+    half_extent = {std::abs(cos) * half_length + std::abs(sin) * half_width + slack,
+                   std::abs(sin) * half_length + std::abs(cos) * half_width + slack};
   }
 
   std::array<R, 3> origin;
@@ -41,11 +41,11 @@ struct Box {
   R half_width;
   R lowest;
   R highest;
-  // Bounds on |dx| and |dy| inside, with room for the test's rounding. NaN stands for no bound.
-  std::array<R, 2> reach;
+  // Half the sides of the axis-aligned bounding box, padded for rounding. NaN means unbounded.
+  std::array<R, 2> half_extent;
 };
 
-// Whether a region holds nothing, in a way that no bounds can show.
+// A degenerate or NaN box contains no point, but bounds would not prune its search.
 template <class R>
 bool holds_no_point(const Box<R>& box) {
   return has_nan(box.origin) || !(box.half_length > 0 && box.half_width > 0) ||

@@ -34,9 +34,9 @@ HWY_INLINE hn::Mask<D> may_touch(D d, const Box<R>& box, const Bounds<D>& bounds
     return hn::Or(hn::Lt(bounds.highest[axis] - origin, hn::Set(d, least)),
                   hn::Gt(bounds.lowest[axis] - origin, hn::Set(d, most)));
   };
-  return hn::Not(
-      hn::Or(hn::Or(apart(0, -box.reach[0], box.reach[0]), apart(1, -box.reach[1], box.reach[1])),
-             apart(2, box.lowest, box.highest)));
+  return hn::Not(hn::Or(hn::Or(apart(0, -box.half_extent[0], box.half_extent[0]),
+                               apart(1, -box.half_extent[1], box.half_extent[1])),
+                        apart(2, box.lowest, box.highest)));
 }
 
 }  // namespace voxops::geometry::boxes::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// A box made ready for measuring overlaps, in double whatever it came in.
+// A box prepared for measuring overlaps: half sizes, sine and cosine, always in double.
 #pragma once
 
 #include <array>
@@ -24,7 +24,7 @@ enum PrismField : uint8_t {
   kPrismFields
 };
 
-// V is a number, or a vector with a box in each lane.
+// V is a scalar, or a vector with a box in each lane.
 template <class V>
 using Prism = std::array<V, kPrismFields>;
 

@@ -1,4 +1,4 @@
-// Many prisms, a field at a time.
+// Many prisms, as a structure of arrays.
 #if defined(VOXOPS_BOXES_PRISMS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BOXES_PRISMS_INL_H
 #undef VOXOPS_BOXES_PRISMS_INL_H
@@ -90,8 +90,9 @@ class Prisms {
   Scratch<double> fields_;
 };
 
-// Gathers the few prisms that are worth measuring into whole vectors. `measure(lanes)` gives their
-// values, and `report(index, value)` has had each by the time that `finish` returns.
+// Compacts the few prisms that pass a cheap test into full vectors for the costly one.
+// `measure(lanes)` computes their values, and `report(index, value)` receives each, at the latest
+// in `finish`.
 template <class Measure, class Report>
 class CandidateQueue {
  public:

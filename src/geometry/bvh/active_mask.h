@@ -1,4 +1,4 @@
-// The points of a tree that a search still has to look at.
+// Which points of a BVH are still active, so that a search can skip subtrees that have none.
 #pragma once
 
 #include <algorithm>
@@ -8,12 +8,12 @@
 
 namespace voxops::geometry::bvh {
 
-// A bit for each point, and for each child that has such a point below it.
+// A bit for each point, and one for each child that has an active point below it.
 class ActiveMask {
  public:
   static int64_t words(const BvhShape& shape) { return shape.leaves() + shape.nodes(); }
 
-  // None at first.
+  // Starts with no point active.
   ActiveMask(const BvhShape& shape, uint16_t* words) : shape_(shape), words_(words) {
     std::fill_n(words, ActiveMask::words(shape), 0);
   }

@@ -1,7 +1,7 @@
-// Searches one tree for the first points inside each of several regions.
+// Searches one BVH for the lowest point ids inside each of several regions at once.
 //
-// One search alone waits for each test before it knows the next. Together they queue their tests,
-// a level at a time, and the processor overlaps them.
+// A single traversal is a chain of dependent loads and branches. Here the searches share a queue of
+// nodes, a level at a time, so the processor overlaps their tests.
 #if defined(VOXOPS_BVH_BATCHED_SEARCH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BVH_BATCHED_SEARCH_INL_H
 #undef VOXOPS_BVH_BATCHED_SEARCH_INL_H
@@ -24,9 +24,9 @@ template <class R, class Region>
 class BatchedSearch {
  public:
   static constexpr int kMaxSearches = kFanout;
-  static constexpr int64_t kMaxPoints = int64_t{1} << 30;  // in the tree, for a `Visit` to fit
+  static constexpr int64_t kMaxPoints = int64_t{1} << 30;  // so that a `Visit` fits int32
 
-  // How much `workspace` so many searches need, if none wants more than `wanted` points.
+  // The int32s of `workspace` for so many searches, if none wants more than `wanted` points.
   static int64_t workspace_size(int64_t searches, int64_t wanted) {
     return (searches + 1) * buffer_size(wanted);
   }
@@ -51,11 +51,11 @@ class BatchedSearch {
     open_nodes(tree_.top(), std::span(roots).first(count_));
   }
 
-  // The start of a search's `hits`, which this fills with the numbers of its points, ascending.
+  // Writes a search's point ids, ascending, to the start of its `hits`, and returns that part.
   std::span<int64_t> finish(int search) { return write_hits(searches_[search]); }
 
  private:
-  // A node or a leaf, times kMaxSearches, plus the search that has come to it.
+  // node * kMaxSearches + search, where the node may be a leaf.
   using Visit = int32_t;
 
   static constexpr int64_t kQueued = 64;
@@ -63,13 +63,15 @@ class BatchedSearch {
 
   struct Search {
     Region region;
-    int32_t limit;  // no point from this one on is needed
+    int32_t limit;  // ids from this one on cannot be among the lowest
     std::span<int32_t> found;
-    int64_t enough;  // to bring the limit down
+    int64_t enough;  // with this many found, keep the lowest and tighten `limit`
     std::span<int64_t> hits;
   };
 
-  static int64_t buffer_size(int64_t wanted) { return 2 * wanted + kSlack + kFanout + kRanked; }
+  static int64_t buffer_size(int64_t wanted) {
+    return 2 * wanted + kSlack + kFanout + kRankSortSize;
+  }
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
   void open_nodes(int level, std::span<const Visit> visits) {
@@ -82,7 +84,7 @@ class BatchedSearch {
         const Search& search = searches_[own];
         const BvhNode<R>& node = nodes[*visit >> kFanoutBits];
         const Visit first = (*visit - own) * kMaxSearches + own;
-        count += append(
+        count += compress_store(
             bits_touching(node, search.region) & bits_below(node.min_id.data(), search.limit),
             [first](auto d, int64_t i)
                 HWY_ATTR { return hn::ShiftLeft<kFanoutBits>(hn::Iota(d, i)) + hn::Set(d, first); },
@@ -100,7 +102,7 @@ class BatchedSearch {
       const int64_t leaf = visit >> kFanoutBits;
       const int32_t* ids = tree.ids() + leaf * kFanout;
       const std::span found = search.found;
-      const int added = append(
+      const int added = compress_store(
           bits_inside(tree, leaf, search.region) & bits_below(ids, search.limit),
           [ids](auto d, int64_t i) HWY_ATTR { return hn::Load(d, ids + i); },
           found.data() + found.size());
@@ -130,7 +132,7 @@ class BatchedSearch {
 
   const Bvh<R>& tree_;
   int64_t buffer_size_;
-  int32_t* spare_;  // the searches' own lists follow
+  int32_t* spare_;  // for sorting; each search's buffer follows
   int count_ = 0;
   std::array<Search, kMaxSearches> searches_;
 };

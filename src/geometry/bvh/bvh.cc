@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::bvh::HWY_NAMESPACE {
 namespace {
 
-// Sets one child's bounds from those of its own 16, passing over NaN.
+// Sets one child's bounds on one axis to enclose 16 intervals, ignoring NaN.
 template <class R>
 HWY_INLINE void enclose(const R* lowest, const R* highest, int axis, BvhNode<R>& node,
                         int64_t child) {
@@ -33,19 +33,19 @@ HWY_INLINE void enclose(const R* lowest, const R* highest, int axis, BvhNode<R>&
 }
 
 template <class R>
-void enclose_leaf(const Bvh<R>& tree, int64_t leaf, const R* reach) {
+void enclose_leaf(const Bvh<R>& tree, int64_t leaf, const R* half_sides) {
   BvhNode<R>& node = tree.node(0, leaf / kFanout);
   const int32_t* ids = tree.ids() + leaf * kFanout;
   node.min_id[leaf % kFanout] = min_of_node(ids);
   for (int axis = 0; axis < 3; ++axis) {
     const R* values = tree.coordinates(axis) + leaf * kFanout;
-    if (reach == nullptr) {
+    if (half_sides == nullptr) {
       enclose(values, values, axis, node, leaf % kFanout);
       continue;
     }
     std::array<R, kFanout> lowest, highest;
     for (int64_t i = 0; i < kFanout; ++i) {
-      const R margin = ids[i] == kNoPoint ? 0 : reach[ids[i]];
+      const R margin = ids[i] == kNoPoint ? 0 : half_sides[ids[i]];
       lowest[i] = values[i] - margin;
       highest[i] = values[i] + margin;
     }
@@ -54,14 +54,14 @@ void enclose_leaf(const Bvh<R>& tree, int64_t leaf, const R* reach) {
 }
 
 template <class R>
-void fit_bounds(const Bvh<R>& tree, const R* reach) {
+void fit_bounds(const Bvh<R>& tree, const R* half_sides) {
   for (int level = 0; level <= tree.top(); ++level) {
     BvhNode<R>& last = tree.node(level, tree.nodes_on(level) - 1);
     last.min_id.fill(kNoPoint);
     for (auto& bounds : last.lowest) bounds.fill(std::numeric_limits<R>::infinity());
     for (auto& bounds : last.highest) bounds.fill(-std::numeric_limits<R>::infinity());
   }
-  for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) enclose_leaf(tree, leaf, reach);
+  for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) enclose_leaf(tree, leaf, half_sides);
   for (int level = 0; level < tree.top(); ++level) {
     for (int64_t index = 0; index < tree.nodes_on(level); ++index) {
       const BvhNode<R>& child = tree.node(level, index);
@@ -76,9 +76,9 @@ void fit_bounds(const Bvh<R>& tree, const R* reach) {
 }
 
 template <class R>
-void arrange_tree(const Bvh<R>& tree, std::byte* sort_workspace, const R* reach) {
+void arrange_tree(const Bvh<R>& tree, std::byte* sort_workspace, const R* half_sides) {
   if (sort_workspace != nullptr) HilbertSort<R>(tree, sort_workspace).sort({0, tree.points()});
-  fit_bounds(tree, reach);
+  fit_bounds(tree, half_sides);
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ namespace voxops::geometry::bvh {
 
 template <class R>
 void Bvh<R>::build(const ConstTable& table, int64_t batch, Range rows, std::byte* sort_workspace,
-                   const R* reach) {
+                   const R* half_sides) {
   const int64_t padding = slots() - points_;
   cpu::read_tile(table, batch, rows, {0, 3}, column_major(xyz_, slots()));
   for (int axis = 0; axis < 3; ++axis) {
@@ -98,13 +98,13 @@ void Bvh<R>::build(const ConstTable& table, int64_t batch, Range rows, std::byte
   }
   std::iota(ids_, ids_ + points_, 0);
   std::fill_n(ids_ + points_, padding, kNoPoint);
-  arrange(sort_workspace, reach);
+  arrange(sort_workspace, half_sides);
 }
 
 template <class R>
-void Bvh<R>::arrange(std::byte* sort_workspace, const R* reach) {
+void Bvh<R>::arrange(std::byte* sort_workspace, const R* half_sides) {
   sorted_ = sort_workspace != nullptr;
-  VOXOPS_DISPATCH(arrange_tree<R>)(*this, sort_workspace, reach);
+  VOXOPS_DISPATCH(arrange_tree<R>)(*this, sort_workspace, half_sides);
 }
 
 template class Bvh<float>;

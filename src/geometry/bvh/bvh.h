@@ -1,7 +1,8 @@
-// The spatial index: points in leaves of 16, under nodes that bound 16 children each.
+// The spatial index: a 16-wide bounding volume hierarchy (BVH), with 16 points in a leaf.
 //
-// The tree is complete, so it has no pointers, and its size and depth depend only on the number of
-// points. Their order decides how much a search can skip, and never what it finds.
+// The tree is complete and implicit: it has no pointers, and its shape depends only on the number
+// of points. A point's id is its index in the input, and its slot is its position in the leaves.
+// The order of the slots decides how much a search can prune, and never what it finds.
 #pragma once
 
 #include <array>
@@ -18,10 +19,10 @@ namespace voxops::geometry::bvh {
 inline constexpr int kFanoutBits = 4;
 inline constexpr int64_t kFanout = 1 << kFanoutBits;
 
-// Above the number of every point.
+// The id of a padding slot. It is above every real id.
 inline constexpr int32_t kNoPoint = std::numeric_limits<int32_t>::max();
 
-// Fewer searches than this cost less without a sort, even if they meet every point.
+// For fewer searches than this, brute force costs less than sorting the points.
 inline constexpr int64_t kSearchesToSort = 48;
 
 // A child with no points, or only NaN, has lower bounds of inf and upper ones of -inf.
@@ -29,7 +30,7 @@ template <class R>
 struct BvhNode {
   std::array<std::array<R, kFanout>, 3> lowest;
   std::array<std::array<R, kFanout>, 3> highest;
-  std::array<int32_t, kFanout> min_id;  // the least number below each child
+  std::array<int32_t, kFanout> min_id;  // the lowest id below each child
 };
 
 // Child c of node i is leaf, or node, `kFanout * i + c`. Level 0 has the nodes above the leaves.
@@ -50,7 +51,7 @@ class BvhShape {
   int64_t nodes() const { return starts_[levels_]; }
   int64_t nodes_on(int level) const { return starts_[level + 1] - starts_[level]; }
 
-  // A number below `nodes()`, by which a search can keep notes of its own on a node.
+  // A node's index among all `nodes()`, for arrays that a search keeps beside the tree.
   int64_t node_offset(int level, int64_t index) const { return starts_[level] + index; }
 
  private:
@@ -59,11 +60,11 @@ class BvhShape {
   std::array<int64_t, kMaxLevels + 1> starts_{};
 };
 
-// Lives in memory that its user lends, so that a task can build one.
+// Does not own its storage, so that a task can build one in per-thread scratch.
 template <class R>
 class Bvh : public BvhShape {
  public:
-  // Both are whole cache lines. A few searches are not worth sorting for.
+  // Both are whole cache lines. There is no workspace if too few searches would repay a sort.
   static int64_t bytes(int64_t points) {
     const BvhShape shape(points);
     return shape.slots() * (3 * sizeof(R) + sizeof(int32_t)) + shape.nodes() * sizeof(BvhNode<R>);
@@ -80,25 +81,25 @@ class Bvh : public BvhShape {
         ids_(reinterpret_cast<int32_t*>(xyz_ + 3 * slots())),
         nodes_(reinterpret_cast<BvhNode<R>*>(ids_ + slots())) {}
 
-  // Numbers the table's `rows` from zero. With `sort_workspace`, brings neighbours in space
-  // together. A point stands for a cube, if `reach` gives half its side.
+  // The table's `rows` get ids from zero. With a `sort_workspace`, the points are put in Hilbert
+  // order. With `half_sides`, indexed by id, each point is bounded as a cube.
   void build(const ConstTable& table, int64_t batch, Range rows, std::byte* sort_workspace,
-             const R* reach = nullptr);
+             const R* half_sides = nullptr);
 
-  // For a tree of points that was built without.
+  // Sorts a tree that was built without a workspace and without `half_sides`.
   void sort(std::byte* sort_workspace) { arrange(sort_workspace, nullptr); }
 
   int64_t points() const { return points_; }
   bool sorted() const { return sorted_; }  // otherwise the points keep their order
 
-  // By place. The last leaf is padded with NaN and kNoPoint.
+  // Indexed by slot. The last leaf is padded with NaN and kNoPoint.
   R* coordinates(int axis) const { return xyz_ + axis * slots(); }
   int32_t* ids() const { return ids_; }
 
   BvhNode<R>& node(int level, int64_t index) const { return nodes_[node_offset(level, index)]; }
 
-  // Calls `visit(leaf)`, from left to right, until it returns false. `wanted(level, index)` gives a
-  // bit for each of a node's children to go into, and none for a child with no points.
+  // Depth-first traversal: calls `visit(leaf)`, from left to right, until it returns false.
+  // `wanted(level, index)` gives a bit for each child to descend into, and none for an empty child.
   template <class Wanted, class Visit>
   [[gnu::always_inline]] void search(const Wanted& wanted, const Visit& visit) const {
     std::array<uint32_t, kMaxLevels> left;
@@ -121,7 +122,7 @@ class Bvh : public BvhShape {
   }
 
  private:
-  void arrange(std::byte* sort_workspace, const R* reach);
+  void arrange(std::byte* sort_workspace, const R* half_sides);
 
   int64_t points_;
   R* xyz_;

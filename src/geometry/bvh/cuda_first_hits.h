@@ -1,4 +1,5 @@
-// Finds the first points, by index, inside each region. A block scans for one until it has enough.
+// Finds the first points, by index, inside each region, by brute force. A block scans the cloud for
+// one region until it has enough.
 #pragma once
 
 #include <array>

@@ -1,7 +1,7 @@
-// Finds the first points, by index, inside regions.
+// Finds the first points, by index, inside each region.
 //
-// A cloud is taken in waves, each three times as long as all before it. A search that is full sits
-// the later ones out, so a crowded region costs no more than a sparse one.
+// A cloud is searched in waves of ids, each three times as long as all before it. A search that is
+// full skips the later waves, so a dense region costs no more than a sparse one.
 #if defined(VOXOPS_BVH_FIRST_HITS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BVH_FIRST_HITS_INL_H
 #undef VOXOPS_BVH_FIRST_HITS_INL_H
@@ -29,7 +29,7 @@ struct Hits {
   int64_t slots;
 };
 
-// Each cloud's searches that are not full, numbered through the batch.
+// The searches of each cloud that are not yet full, as indices across the whole batch.
 class OpenSearches {
  public:
   OpenSearches(int64_t batches, const Hits& to, const Context& context)
@@ -42,7 +42,7 @@ class OpenSearches {
     return {all_.data() + batch * to_.searches, static_cast<size_t>(sizes_[batch])};
   }
 
-  // Returns the most that any cloud has left.
+  // Returns the largest count of open searches in any cloud.
   int64_t drop_full() const {
     const auto is_full = [this](int64_t search) { return to_.counts[search] == to_.slots; };
     for (int64_t batch = 0; batch < batches_; ++batch) {
@@ -58,7 +58,7 @@ class OpenSearches {
   Scratch<int64_t> sizes_;
 };
 
-// Adds a piece's points to some searches of its cloud.
+// Runs some searches of a cloud on the BVH of its `rows`, and appends what they find.
 template <class R, class RegionOf>
 void search_piece(const Bvh<R>& tree, Range rows, std::span<const int64_t> searches,
                   const RegionOf& region, const Hits& to, int32_t* workspace) {
@@ -80,7 +80,7 @@ void search_piece(const Bvh<R>& tree, Range rows, std::span<const int64_t> searc
   }
 }
 
-// `region(search)` counts through the batch, which is not empty.
+// `region(search)` takes an index across the whole batch, which is not empty.
 template <class R, class RegionOf>
 void find_first_hits(const ConstTable& points, const RegionOf& region, const Hits& to,
                      const Context& context) {
@@ -97,7 +97,8 @@ void find_first_hits(const ConstTable& points, const RegionOf& region, const Hit
     const auto build = [&](Bvh<R>& tree, int64_t batch, Range rows, std::byte* workspace) {
       const std::span own = open.of(batch);
       const auto own_region = [&](int64_t i) { return region(own[i]); };
-      if (!own.empty()) build_for(tree, points, batch, rows, own.size(), own_region, workspace);
+      if (!own.empty())
+        build_for_searches(tree, points, batch, rows, own.size(), own_region, workspace);
     };
     const Forest<R> forest(points, wave, kFirstWave, most, context, build);
 

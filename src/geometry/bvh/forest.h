@@ -1,4 +1,4 @@
-// Trees over the same rows of each cloud in a batch, in pieces if threads would otherwise be idle.
+// A BVH for the same rows of each cloud in a batch, or several if threads would otherwise be idle.
 #pragma once
 
 #include <algorithm>
@@ -44,7 +44,7 @@ class Forest {
 
  private:
   static Pieces cut(int64_t points, int64_t shortest, int64_t threads) {
-    constexpr int64_t kMaxPieces = 8;  // as a search has to look in each
+    constexpr int64_t kMaxPieces = 8;  // every search has to traverse each piece
     const int64_t wanted = std::min({threads, points / shortest, kMaxPieces});
     return Pieces::at_most(wanted, points);
   }

@@ -1,4 +1,4 @@
-// Orders points along a Hilbert curve, any stretch of which is compact.
+// Sorts points along a Hilbert curve, so that neighbours in the order are close in space.
 #if defined(VOXOPS_BVH_HILBERT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BVH_HILBERT_INL_H
 #undef VOXOPS_BVH_HILBERT_INL_H
@@ -20,9 +20,9 @@ namespace voxops::geometry::bvh::HWY_NAMESPACE {
 
 using namespace cpu::HWY_NAMESPACE;
 
-inline constexpr int kCurveBits = 9;  // to an axis
+inline constexpr int kCurveBits = 9;  // per axis
 
-// Where cells lie along the curve. This is Skilling's method: undo each level's turn, then the
+// A cell's index along the curve, by Skilling's method: undo each level's rotation, then decode the
 // Gray code.
 template <class D>
 HWY_INLINE hn::Vec<D> hilbert_code(D d, std::array<hn::Vec<D>, 3> cell) {
@@ -55,8 +55,8 @@ class HilbertSort {
   void sort(Range slots) const {  // NOLINT(misc-no-recursion): R's exponents bound the depth
     if (slots.size() <= 2 * kFanout || !make_keys(slots)) return;
     sort_keys(slots);
-    for (int axis = 0; axis < 3; ++axis) follow_keys(tree_.coordinates(axis), slots);
-    follow_keys(tree_.ids(), slots);
+    for (int axis = 0; axis < 3; ++axis) permute(tree_.coordinates(axis), slots);
+    permute(tree_.ids(), slots);
     for (int64_t begin = slots.begin, end = 0; begin + 2 * kFanout < slots.end; begin = end) {
       end = begin + 1;
       if (keys_[begin].code != keys_[begin + 2 * kFanout].code) continue;
@@ -82,7 +82,7 @@ class HilbertSort {
   bool make_keys(Range slots) const {
     const D d;
     std::array<R, 3> lowest;
-    R half_side = 0;  // as the whole of it may overflow
+    R half_side = 0;  // half, as the whole side may overflow
     for (int axis = 0; axis < 3; ++axis) {
       auto low = hn::Inf(d), high = hn::Neg(low);
       for (int64_t i = slots.begin; i < slots.end; i += kLanes<D>) {
@@ -114,7 +114,7 @@ class HilbertSort {
     return true;
   }
 
-  // From `spare_` to `keys_`, by three digits.
+  // An LSD radix sort in three passes, from `spare_` to `keys_`.
   void sort_keys(Range slots) const {
     constexpr uint32_t kValues = 1 << kCurveBits;
     const auto digit = [](Key key, int pass) {
@@ -133,7 +133,7 @@ class HilbertSort {
   }
 
   template <class T>
-  void follow_keys(T* values, Range slots) const {
+  void permute(T* values, Range slots) const {
     auto* moved = reinterpret_cast<std::byte*>(spare_ + slots.begin);
     for (int64_t i = 0; i < slots.size(); ++i) {
       std::memcpy(moved + i * sizeof(T), values + keys_[slots.begin + i].slot, sizeof(T));

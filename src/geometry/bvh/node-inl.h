@@ -1,4 +1,4 @@
-// A leaf's 16 points, or a node's 16 children, in however many vectors that takes.
+// Vector operations on a leaf's 16 points or a node's 16 children. Results are 16-bit masks.
 #if defined(VOXOPS_BVH_NODE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BVH_NODE_INL_H
 #undef VOXOPS_BVH_NODE_INL_H
@@ -24,7 +24,7 @@ using namespace bvh;
 template <class T>
 using NodeTag = hn::CappedTag<T, kFanout>;
 
-// A bit for each of the 16, from `test(d, first lane)`, which returns a mask.
+// Joins the masks that `test(d, first lane)` returns for each vector of the 16.
 template <class T, class Test>
 HWY_INLINE uint32_t node_bits(const Test& test) {
   const NodeTag<T> d;
@@ -49,10 +49,10 @@ HWY_INLINE uint32_t bits_equal(const T* values, T wanted) {
   });
 }
 
-// Stores those of the 16 from `values(d, first lane)` that have a bit, and returns how many. It may
-// overwrite 16.
+// Stores the lanes of `values(d, first lane)` that are set in `bits`, and returns how many. It may
+// overwrite 16 elements.
 template <class Values>
-HWY_INLINE int append(uint32_t bits, const Values& values, int32_t* to) {
+HWY_INLINE int compress_store(uint32_t bits, const Values& values, int32_t* to) {
   using D = NodeTag<int32_t>;
   const D d;
   for (int64_t i = 0; i < kFanout; i += kLanes<D>) {
@@ -63,7 +63,7 @@ HWY_INLINE int append(uint32_t bits, const Values& values, int32_t* to) {
   return std::popcount(bits);
 }
 
-// Of values that are not NaN.
+// None of the values may be NaN.
 template <class T>
 HWY_INLINE T min_of_node(const T* values) {
   const NodeTag<T> d;
@@ -90,7 +90,7 @@ HWY_INLINE Bounds<D> load_bounds(D d, const BvhNode<R>& node, int64_t child) {
   return bounds;
 }
 
-// One child's, in every lane.
+// One child's bounds, in every lane.
 template <class D, class R>
 HWY_INLINE Bounds<D> broadcast_bounds(D d, const BvhNode<R>& node, int64_t child) {
   Bounds<D> bounds;
@@ -119,21 +119,22 @@ HWY_INLINE uint32_t bits_inside(const Bvh<R>& tree, int64_t leaf, const Region& 
   });
 }
 
-// A node's children that may have such points.
+// A node's children whose bounds may hold a point of the region.
 template <class R, class Region>
 HWY_INLINE uint32_t bits_touching(const BvhNode<R>& node, const Region& region) {
   return node_bits<R>([&](auto d, int64_t i)
                           HWY_ATTR { return may_touch(d, region, load_bounds(d, node, i)); });
 }
 
-// Builds a tree for `region(0)` to `region(searches - 1)`, and sorts it only if a sample of them
-// meets enough leaves to repay that. In a scan that is still in the sensor's order, they meet few.
+// Builds a BVH for `region(0)` to `region(searches - 1)`, and sorts it only if a sample of those
+// searches visits enough leaves to repay that. A scan in the sensor's order is already coherent.
+// Even several sweeps end to end, whose radial runs have large bounds, gain little from a sort.
 template <class R, class RegionOf>
-void build_for(Bvh<R>& tree, const ConstTable& table, int64_t batch, Range rows, int64_t searches,
-               const RegionOf& region, std::byte* sort_workspace) {
+void build_for_searches(Bvh<R>& tree, const ConstTable& table, int64_t batch, Range rows,
+                        int64_t searches, const RegionOf& region, std::byte* sort_workspace) {
   constexpr int64_t kProbes = 16;
-  constexpr int64_t kTestsToSort = 192;  // of a leaf, for the cost of sorting its points
-  const bool very_many = searches >= tree.leaves();  // a sample says too little of them
+  constexpr int64_t kTestsToSort = 192;  // sorting a leaf's points costs this many leaf tests
+  const bool very_many = searches >= tree.leaves();  // too many to judge by a sample
   tree.build(table, batch, rows, very_many ? sort_workspace : nullptr);
   if (sort_workspace == nullptr || very_many) return;
   const int64_t allowed = kProbes * kTestsToSort * tree.leaves() / searches;

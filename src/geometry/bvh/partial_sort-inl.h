@@ -1,4 +1,4 @@
-// Sorts the least few of some distinct numbers, with next to no branches on their values.
+// A partial sort of distinct point ids, with almost no branches on their values.
 #if defined(VOXOPS_BVH_PARTIAL_SORT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_BVH_PARTIAL_SORT_INL_H
 #undef VOXOPS_BVH_PARTIAL_SORT_INL_H
@@ -17,14 +17,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::bvh::HWY_NAMESPACE {
 
-// So many are sorted in registers. Every list here has room for as many after its end.
-inline constexpr int64_t kRanked = 2 * kFanout;
+// Up to this many are sorted in registers. Every buffer here has that much padding after its end.
+inline constexpr int64_t kRankSortSize = 2 * kFanout;
 
-// A number's place is how many are less.
+// Rank sort: an id's position is the count of smaller ones.
 HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> least) {
   using D = NodeTag<int32_t>;
   const D d;
-  std::array<hn::Vec<D>, kRanked / kLanes<D>> own, less;
+  std::array<hn::Vec<D>, kRankSortSize / kLanes<D>> own, less;
   for (size_t v = 0; v < own.size(); ++v) {
     own[v] = hn::LoadU(d, ids.data() + v * kLanes<D>);
     less[v] = hn::Zero(d);
@@ -35,13 +35,13 @@ HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> le
       less[v] = less[v] - hn::VecFromMask(d, hn::Lt(hn::Set(d, other), own[v]));
     }
   }
-  std::array<int32_t, kRanked> ranks, sorted;
+  std::array<int32_t, kRankSortSize> ranks, sorted;
   for (size_t v = 0; v < own.size(); ++v) hn::StoreU(less[v], d, &ranks[v * kLanes<D>]);
   for (size_t i = 0; i < ids.size(); ++i) sorted[ranks[i]] = ids[i];
   std::copy_n(sorted.begin(), least.size(), least.begin());
 }
 
-// Keeps those below `middle`, and moves the rest. Returns how many are kept.
+// Keeps the ids below `middle` in place, and moves the others to `rest`. Returns how many are kept.
 HWY_INLINE int64_t split_at(int32_t middle, std::span<int32_t> ids, int32_t* rest) {
   using D = NodeTag<int32_t>;
   const D d;
@@ -57,11 +57,12 @@ HWY_INLINE int64_t split_at(int32_t middle, std::span<int32_t> ids, int32_t* res
   return kept;
 }
 
-// Fills `least` from `ids`, which lie within `bounds`. Spoils them, and as much of `spare`.
+// Fills `least` with the smallest `ids`, ascending. They lie within `bounds`, and are overwritten,
+// as is as much of `spare`.
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the bounds
 inline void sort_smallest(std::span<int32_t> ids, Range bounds, int32_t* spare,
                           std::span<int64_t> least) {
-  while (std::ssize(ids) > kRanked) {
+  while (std::ssize(ids) > kRankSortSize) {
     const int64_t middle = std::midpoint(bounds.begin, bounds.end);
     const size_t lower = split_at(static_cast<int32_t>(middle), ids, spare);
     if (lower >= least.size()) {

@@ -7,8 +7,8 @@
 
 namespace voxops::primitives::cells {
 
-// A point's place among one batch element's cells, or -1. Unsigned, a negative coordinate is too
-// large, and a wild one wraps harmlessly, as does the layer of a vast grid that has no layers.
+// A point's cell within its batch element, or -1 outside the grid. The arithmetic is unsigned, so
+// that one comparison rejects negative coordinates too, and overflow is harmless.
 constexpr int64_t cell_of(const VoxelGrid& grid, uint64_t x, uint64_t y, uint64_t z) {
   const bool inside = x < static_cast<uint64_t>(grid.x) && y < static_cast<uint64_t>(grid.y) &&
                       z < static_cast<uint64_t>(grid.z);

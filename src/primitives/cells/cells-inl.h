@@ -18,7 +18,7 @@ namespace voxops::primitives::cells::HWY_NAMESPACE {
 using namespace cells;
 using namespace cpu::HWY_NAMESPACE;
 
-// With kTriples the strides are constants, and the compiler makes vectors of the loop.
+// With kTriples the strides are constants, so the compiler vectorises the loop.
 template <class Index, bool kTriples, class Cell>
 void find_cells_as(ConstMatrix coords, int64_t count, const VoxelGrid grid,
                    Cell* __restrict cells) {

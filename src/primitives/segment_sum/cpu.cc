@@ -35,7 +35,7 @@ HWY_INLINE void add_row(D d, const T* row, int64_t count, Real<T>* sums) {
 template <class T>
 void add_rows_as(const T* rows, int64_t stride, int64_t columns,
                  std::span<const CpuSegmentSum::Entry> entries, Real<T>* sums) {
-  // The hardware cannot guess the next row. About 8 KiB in flight hides memory's latency.
+  // The hardware cannot predict the next row. About 8 KiB in flight hides memory's latency.
   const int64_t prefetched = std::min<int64_t>(columns, 1024 / sizeof(T));
   const size_t ahead = std::min<size_t>(8192 / (prefetched * sizeof(T)), 32);
   const auto row_of = [&](size_t i) {
@@ -69,7 +69,7 @@ using namespace cpu;
 constexpr int64_t kCachedSums = int64_t{1} << 15;
 static_assert(kCachedSums <= int64_t{1} << CpuSegmentSum::kOffsetBits);
 
-// A power of two. Rows crowd into few cells, so threads need many buckets to share out.
+// A power of two. Rows often crowd into few segments, so load balance needs many buckets.
 int64_t segments_per_bucket(const CpuSegmentSum::Sizes& sizes, const Team& team) {
   const int64_t for_cache = kCachedSums / std::max<int64_t>(sizes.columns, 1);
   const int64_t for_threads = sizes.batches * sizes.segments / (4 * team.tasks_wanted());
@@ -90,7 +90,7 @@ CpuSegmentSum::CpuSegmentSum(const Sizes& sizes, const FindSegments& find_segmen
   const int shift = std::countr_zero<uint64_t>(buckets_.step);
   const Scratch<int64_t> segments(context, sizes.batches, sizes.rows);
 
-  // Calls `visit(row, segment, cursor)` for each row that has a cell.
+  // Calls `visit(row, segment, cursor)` for each row that has a segment.
   const auto for_each_kept = [&](int64_t batch, Range rows, int64_t* cursors, const auto& visit) {
     const int64_t* segment = segments.row(batch);
     for (int64_t row = rows.begin; row < rows.end; ++row) {

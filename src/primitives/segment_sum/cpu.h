@@ -1,4 +1,5 @@
-// Adds rows into the cells that they name: a scatter with no atomics and repeatable bits.
+// Segment sum on the CPU: adds each row to the segment that it names, in any order of segments,
+// with no atomics and repeatable bits.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +14,14 @@
 
 namespace voxops::primitives::segment_sum {
 
-// The cell of a row that belongs in none.
+// Marks a row that is skipped.
 inline constexpr int64_t kNoSegment = -1;
 
-// Fills `segments` with the cell, or kNoSegment, of each of a batch element's `rows`. May throw.
+// Fills `segments` with the segment, or kNoSegment, of each of a batch element's `rows`. May throw.
 using FindSegments = std::function<void(int64_t batch, Range rows, int64_t* segments)>;
 
-// Rows sorted, stably and in linear time, into buckets of cells. A task then owns a bucket, whose
-// sums stay in cache, and adds to them in row order.
+// A counting sort puts the rows in buckets of adjacent segments. A task then owns a bucket, whose
+// sums stay in cache, and adds to them in row order. One sort serves any number of sums.
 class CpuSegmentSum {
  public:
   struct Sizes {
@@ -30,13 +31,13 @@ class CpuSegmentSum {
     int64_t columns;  // the most that `sum` will be given
   };
 
-  // A row, above the place of its cell within the bucket.
+  // row << kOffsetBits | the segment's offset within its bucket
   using Entry = uint64_t;
   static constexpr int kOffsetBits = 16;
 
   CpuSegmentSum(const Sizes& sizes, const FindSegments& find_segments, const Context& context);
 
-  // Overwrites every row of `sums`, one for each cell.
+  // Overwrites every row of `sums`, one for each segment.
   void sum(const cpu::DenseRows& rows, const Table& sums) const;
 
  private:

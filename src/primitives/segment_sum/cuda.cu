@@ -41,7 +41,7 @@ __device__ void add_run(const Job<Key>& job, int64_t begin) {
   }
 }
 
-// A warp looks at 32 entries, and deals the runs that start among them out to its groups.
+// A warp looks at 32 sorted entries, and shares the segments that start there among its groups.
 template <class T, int kWidth, class Key>
 __global__ void add_runs(const __grid_constant__ Job<Key> job) {
   const int in_warp = thread_in_block() % kWarp;

@@ -1,5 +1,5 @@
-// Adds rows into the cells that they name, with no atomics and repeatable bits: a stable sort gives
-// each cell one owner, which adds the cell's entries in order.
+// Segment sum on CUDA, with no atomics and repeatable bits: a stable sort gives each segment one
+// owner, which adds its entries in order.
 #pragma once
 
 #include <cstdint>
@@ -20,13 +20,13 @@ struct Addends {
 
 class CudaSegmentSum {
  public:
-  // As for `sort::SortByKey`.
+  // `segment_of(entry)` runs on the device. An entry whose segment is negative is skipped.
   template <class SegmentOf>
   CudaSegmentSum(int64_t entries, int64_t segments, const SegmentOf& segment_of,
                  const Context& context)
       : context_(context), sorted_(entries, segments, segment_of, context) {}
 
-  // `sums` has one batch element, with a row for each cell.
+  // Adds to `sums`, which has one batch element, with a row for each segment.
   void add(const Addends& addends, const Table& sums) const;
 
  private:
@@ -34,8 +34,8 @@ class CudaSegmentSum {
   sort::SortByKey sorted_;
 };
 
-// The cell of each of a table's indices, when every `per_batch` of them have `segments` to choose
-// from.
+// Segments from a table of indices, where each batch element has `per_batch` indices into
+// `segments` segments of its own. An index out of range is skipped.
 struct SegmentByIndex {
   ConstTable indices;  // of one batch element and one column
   int64_t per_batch;

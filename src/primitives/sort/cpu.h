@@ -1,4 +1,4 @@
-// A stable sort by small keys, in linear time, that threads share.
+// Sort by key on the CPU: a stable, parallel counting sort.
 #pragma once
 
 #include <algorithm>
@@ -19,13 +19,14 @@ struct SortSizes {
 };
 
 // The caller reads and moves the items, a chunk at a time:
-//   count(batch, items, counts)   adds one to `counts[key]` for each
-//   ended(batch, key, end)        is told where each key's items will end
-//   place(batch, items, cursors)  puts each at `cursors[key]++`
+//   count(batch, items, counts)     adds one to `counts[key]` for each
+//   ended(batch, key, end)          is told where each key's items will end
+//   scatter(batch, items, cursors)  puts each at `cursors[key]++`
 template <class Offset, class Count, class Ended, class Scatter>
 void counting_sort(const SortSizes& sizes, const cpu::Team& team, const Context& context,
                    const Count& count, const Ended& ended, const Scatter& scatter) {
-  // Each chunk has a counter for every key, so no more chunks than the items can pay for.
+  // Each chunk has a histogram of every key, so limit the chunks to keep those smaller than the
+  // items.
   const int64_t affordable = 1 + 2 * sizes.items / std::max<int64_t>(sizes.keys, 1);
   const int64_t wanted = ceil_div(team.size(), std::max<int64_t>(sizes.batches, 1));
   const auto chunks = Pieces::at_most(std::min(wanted, affordable), sizes.items);

@@ -1,4 +1,4 @@
-// Entries, numbered from zero, in a stable order of the cells that they name.
+// Sort by key on CUDA: a stable radix sort of the items 0 to n - 1.
 #pragma once
 
 #include <cstdint>
@@ -8,20 +8,20 @@
 
 namespace voxops::primitives::sort {
 
-// What a kernel reads of them. Place i holds entry `items[i]`, of cell `keys[i]`.
+// The result, as kernels read it. Position i holds item `items[i]`, whose key is `keys[i]`.
 template <class Key>
 struct SortedPairs {
   const Key* keys;
   const Key* items;
   int64_t count;
-  Key dropped;  // the cell of those that name none, which come last
+  Key dropped;  // the key of dropped items, which come last
 
   __device__ bool starts_run(int64_t position) const {
     return position < count && keys[position] != dropped &&
            (position == 0 || keys[position - 1] != keys[position]);
   }
 
-  // The first place from `begin` on whose cell is above `key`. This gallops, as most are near.
+  // The upper bound of `key`, from `begin` on. A galloping search, as most runs are short.
   __device__ int64_t end_of(Key key, int64_t begin) const {
     const auto belongs = [&](int64_t i) { return i < count && keys[i] <= key; };
     int64_t last = begin - 1, step = 1;
@@ -47,7 +47,8 @@ __global__ void make_pairs(const __grid_constant__ KeyOf key_of, int64_t items, 
 
 class SortByKey {
  public:
-  // `key_of(item)` runs on the device. An entry whose cell is negative is dropped.
+  // `key_of(item)` runs on the device, and is below `keys`. An item whose key is negative is
+  // dropped.
   template <class KeyOf>
   SortByKey(int64_t items, int64_t keys, const KeyOf& key_of, const Context& context)
       : count_(items),
@@ -58,7 +59,7 @@ class SortByKey {
     narrow_ ? sort<uint32_t>(key_of, context) : sort<uint64_t>(key_of, context);
   }
 
-  // Calls `visit(SortedPairs<Key>)`, for an unsigned Key that can count the entries and the cells.
+  // Calls `visit(SortedPairs<Key>)`, with an unsigned Key that can hold any item and any key.
   template <class Visit>
   void visit(const Visit& visit) const {
     narrow_ ? visit(sorted<uint32_t>()) : visit(sorted<uint64_t>());

@@ -1,4 +1,6 @@
-// A task owns some rows of the pattern, and so those of the result.
+// A task owns some rows of the pattern, and so those of the result. Rows are visited in order:
+// about half the time goes on writing the result and transposing `dense`, so tiling them gains
+// little.
 #include "primitives/spmm/spmm.h"
 
 #include <algorithm>
@@ -22,7 +24,7 @@ namespace {
 
 constexpr int64_t kEntriesAhead = 48;
 
-// Cuts a batch element's lists into parts of equal work: cells near a camera hold most points.
+// Cuts a batch element's rows into parts of equal work, as a few rows may hold most nonzeros.
 class RowPartition {
  public:
   RowPartition(const ConstCsr& pattern, const Team& team)
@@ -36,9 +38,9 @@ class RowPartition {
   }
 
  private:
-  static constexpr int64_t kPerRow = 8;  // entries that writing a row costs as much as
+  static constexpr int64_t kPerRow = 8;  // writing a row costs as much as this many entries
 
-  // Bisection never answers a larger `work` with an earlier list, even if the ends are unsorted.
+  // Bisection is monotonic in `work` even if the offsets are unsorted, so parts never overlap.
   int64_t first_after(int64_t batch, int64_t work) const {
     Range range{0, pattern_.rows()};
     while (range.size() > 0) {
@@ -53,8 +55,8 @@ class RowPartition {
   Pieces work_;
 };
 
-// With `sums`, its row k becomes the sum of weights[point] * rows[partner] over list k.
-// `also(batch, k, entries, dense)` follows, while those rows are in cache.
+// Computes the product into `sums`, if given. `also(batch, k, entries, dense)` follows for each row
+// k of the pattern, while the dense rows that it names are in cache.
 template <class T, class Also>
 void sum_rows(const ConstCsr& pattern, const ConstTable& weights, const ConstTable& rows,
               const std::optional<Table>& sums, const Also& also, const Context& context) {

@@ -16,8 +16,8 @@ using namespace cuda;
 
 struct Job {
   ConstCsr pattern;
-  ConstTable rows;    // that the partners name
-  ConstTable factor;  // the points' weights for a sum; the lists' own rows for dot products
+  ConstTable rows;    // the dense matrix, indexed by the entries' columns
+  ConstTable factor;  // SpMM: the nonzeros' values. SDDMM: a dense row for each of the pattern's
   Table results;
   LaneGroups groups;
 
@@ -82,7 +82,7 @@ __global__ void dot_rows(const __grid_constant__ Job job) {
           dot = std::fma(widen(a.values[c]), widen(b.values[c]), dot);
         }
       }
-      // A damaged plan may name a point twice.
+      // A damaged pattern may hold an id twice.
       store_relaxed(Row(job.results, batch, entry.id).template at<T>(0), narrow<T>(dot));
     }
   });

@@ -1,6 +1,6 @@
-// What is done with the rows that a list names: a weighted sum, and a dot product with each.
+// The inner loops for one row of a CSR pattern: SpMM's weighted sum, and SDDMM's dot products.
 //
-// A last vector that would stick out of a row steps back over its neighbour instead.
+// A partial last vector overlaps the one before it, so no load is masked.
 #if defined(VOXOPS_SPMM_ROW_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_SPMM_ROW_INL_H
 #undef VOXOPS_SPMM_ROW_INL_H
@@ -24,7 +24,7 @@ namespace voxops::primitives::spmm::HWY_NAMESPACE {
 using namespace cpu::HWY_NAMESPACE;
 using namespace csr;
 
-// What one batch element's entries refer to.
+// One batch element's dense matrix, and the limits that an entry is checked against.
 template <class T>
 struct Operand {
   const T* rows;
@@ -34,11 +34,11 @@ struct Operand {
   int64_t nonzeros;
 };
 
-// A list's weights each lie in a cache line of their own, which the hardware cannot guess.
+// The nonzeros' values. A row's are scattered, one to a cache line, so they are prefetched.
 template <class R>
 struct Weights {
   const R* values;
-  int64_t ahead;  // how many entries early to fetch one; that many must follow the list
+  int64_t ahead;  // the prefetch distance; that many entries must follow the row
 
   HWY_INLINE void prefetch_after(const Entry& entry) const {
     const uintptr_t offset = static_cast<uint32_t>((&entry)[ahead].id) * sizeof(R);  // unchecked
@@ -90,7 +90,7 @@ HWY_INLINE void sum_row(std::span<const Entry> entries, const Operand<T>& dense,
   }
 }
 
-// They share each load of `own`.
+// This many dot products share each load of `own`.
 inline constexpr int kDotsAtOnce = 4;
 
 template <class D, class T>
@@ -113,7 +113,7 @@ HWY_INLINE void dot_four(D d, const std::array<Entry, kDotsAtOnce>& entries,
   for (int i = 0; i < kDotsAtOnce; ++i) {
     Raw<T> dot;
     store_one(hn::ReduceSum(d, sums[i]), reinterpret_cast<T*>(&dot));
-    // A damaged plan may name a point in two threads' lists.
+    // A damaged pattern may hold one id in two threads' rows.
     std::atomic_ref(*as_raw(dots + entries[i].id)).store(dot, std::memory_order_relaxed);
   }
 }

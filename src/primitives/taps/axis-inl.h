@@ -32,7 +32,7 @@ struct LaneTaps {
   std::array<hn::Vec<D>, K> slope;  // of the weight, with respect to the coordinate
 };
 
-// Nothing here is fused, so that every instruction set and device picks the same voxels.
+// No FMA here, so that every instruction set and device picks the same voxels.
 template <class R>
 class Axis {
   using D = hn::ScalableTag<R>;
@@ -61,7 +61,7 @@ class Axis {
   HWY_INLINE LaneTaps<R, K> taps_of(V coordinate) const {
     const Position p = position_of<kPadding, K>(coordinate);
     const V whole = K == 1 ? hn::Round(p.u) : hn::Floor(p.u);
-    const auto nowhere = to_int32(D(), hn::IfThenZeroElse(p.exists, all(kDropped)));
+    const auto dropped = to_int32(D(), hn::IfThenZeroElse(p.exists, all(kDropped)));
     auto first = to_int32(D(), whole);
     if constexpr (kPadding != Padding::kZeros && K == 2) {
       first = hn::Min(first, hn::Set(I(), last_));  // past 2^24, a float may round it up
@@ -69,7 +69,7 @@ class Axis {
     LaneTaps<R, K> taps;
     basis<K>(p.u - whole, taps.weight, taps.slope);
     for (int k = 0; k < K; ++k) {
-      taps.index[k] = hn::Or(pad<kPadding, K>(first + hn::Set(I(), K == 4 ? k - 1 : k)), nowhere);
+      taps.index[k] = hn::Or(pad<kPadding, K>(first + hn::Set(I(), K == 4 ? k - 1 : k)), dropped);
       taps.slope[k] = taps.slope[k] * p.rate;
     }
     return taps;
@@ -90,7 +90,7 @@ class Axis {
     Position p{.u = {}, .rate = all(scale_), .exists = hn::IsFinite(g)};
     if constexpr (kPadding == Padding::kBorder) p.exists = hn::Eq(g, g);
     if constexpr (kPadding != Padding::kZeros) {
-      // Or an infinity times a scale of 0 is NaN.
+      // Otherwise an infinity times a scale of 0 would be NaN.
       g = hn::Clamp(g, all(R{-0x1p60}), all(R{0x1p60}));
     }
     p.u = hn::IfThenElseZero(p.exists, (g + all(1)) * all(scale_) - all(shift_));
@@ -115,7 +115,7 @@ class Axis {
     return p;
   }
 
-  // Linear and nearest have had their position padded; cubic has each tap padded.
+  // For linear and nearest, padding was applied to the position. For cubic, it applies to each tap.
   template <Padding kPadding, int K>
   HWY_INLINE hn::Vec<I> pad(hn::Vec<I> index) const {
     const auto zero = hn::Zero(I());
@@ -130,7 +130,7 @@ class Axis {
     return hn::Clamp(index, zero, last);
   }
 
-  // The weights of the taps around a position `t` past a whole number, and their derivatives.
+  // The taps' weights for a position whose fractional part is `t`, and their derivatives.
   template <int K>
   static HWY_INLINE void basis(V t, std::array<V, K>& weight, std::array<V, K>& slope) {
     const V s = all(1) - t;

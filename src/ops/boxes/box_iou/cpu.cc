@@ -1,4 +1,5 @@
-// Most pairs are far apart, so a task takes a box, and clips only what comes within its reach.
+// Most pairs are far apart. A task takes one box, bounds its overlap with every other cheaply, and
+// clips only the pairs whose bound is above zero.
 #include <algorithm>
 #include <array>
 #include <functional>

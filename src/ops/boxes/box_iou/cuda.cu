@@ -9,7 +9,7 @@ namespace {
 
 using namespace geometry::boxes::HWY_NAMESPACE;
 
-// Those of a, then those of b.
+// Writes a's prisms, then b's.
 __global__ void make_prisms(const __grid_constant__ Comparison job, Prism<double>* prisms) {
   for_each_item(job.a.rows() + job.b.rows(), [&](int64_t i) {
     prisms[i] = i < job.a.rows() ? read_prism(job.a, i, job.origin)

@@ -12,7 +12,7 @@ namespace voxops::ops::boxes::box_iou {
 struct Comparison {
   ConstTable a;
   ConstTable b;
-  std::optional<BoxOrigin> origin;  // none, seen from above
+  std::optional<BoxOrigin> origin;  // none for the bird's-eye view
   OverlapMeasure measure;
   bool aligned;
   Table result;  // a row for each of a

@@ -1,5 +1,6 @@
-// Boxes come up in rounds, best first. Each looks in a tree for its rivals: the better boxes that
-// are kept, or in the same round. Threads share that; one of them then settles the round.
+// Greedy NMS in rounds of boxes, best first. In parallel, each box of a round searches a BVH for
+// the better boxes that would suppress it, among those already kept or in the same round. One
+// thread then resolves the round in order.
 #include <algorithm>
 #include <array>
 #include <bitset>
@@ -44,7 +45,7 @@ Scratch<int64_t> rank_by_score(const ConstTable& scores, const Context& context)
   return order;
 }
 
-// The boxes in a tree, numbered by rank.
+// The boxes in a BVH of their centres. A box's id is its rank by score.
 class RankedBoxes {
  public:
   RankedBoxes(const Job& job, const int64_t* order, const Context& context)
@@ -55,10 +56,10 @@ class RankedBoxes {
         prisms_(build(job, order, context)) {}
 
   const Bvh<double>& tree() const { return tree_; }
-  const Prisms& prisms() const { return prisms_; }  // by place
+  const Prisms& prisms() const { return prisms_; }  // by slot
 
-  // What a rival's own square must touch. One that covers more than half of a box covers its
-  // centre.
+  // The square that a suppressor's bounding square must touch. Above an IoU of one half it shrinks
+  // to a point, as a box that covers more than half of another covers its centre.
   Box<double> query_square(int64_t slot, double threshold) const {
     const double side = threshold > 0.501 ? 0 : 2 * half_extents_[tree_.ids()[slot]];
     return {{tree_.coordinates(0)[slot], tree_.coordinates(1)[slot], 0, side, side, 0, 0},
@@ -85,7 +86,7 @@ class RankedBoxes {
     return by_slot;
   }
 
-  // Half the side of the upright square round it, with room for rounding.
+  // Half the side of its axis-aligned bounding square, padded for rounding.
   static double half_extent_of(const Prism<double>& prism) {
     const double cos = std::abs(prism[kCos]), sin = std::abs(prism[kSin]);
     return 1.001 * std::max(prism[kHalfLength] * cos + prism[kHalfWidth] * sin,
@@ -100,11 +101,11 @@ class RankedBoxes {
 };
 
 struct Suppressors {
-  bool kept = false;              // whether one is kept already
+  bool kept = false;              // whether one was kept in an earlier round
   std::bitset<kRound> undecided;  // by rank within the round
 };
 
-// Those of the box at `slot`. `labels` are by place too.
+// The suppressors of the box in `slot`. `labels` are indexed by slot too.
 Suppressors find_suppressors(const Job& job, const RankedBoxes& boxes, const ActiveMask& active,
                              const int64_t* labels, int64_t slot) {
   const Bvh<double>& tree = boxes.tree();

@@ -1,5 +1,6 @@
-// Boxes come up in rounds, best first. The device compares a round's boxes with each other; a warp
-// settles them; and those that are kept then suppress all later boxes. Memory stays linear.
+// Greedy NMS in rounds of boxes, best first. The device compares a round's boxes with each other,
+// one warp resolves the round in order, and the boxes that it keeps then suppress all later ones.
+// Memory stays linear in the number of boxes.
 #include "base/scratch.h"
 #include "cuda/launch.h"
 #include "geometry/boxes/cuda_prisms.h"
@@ -12,7 +13,7 @@ using namespace geometry::boxes::HWY_NAMESPACE;
 
 constexpr int64_t kRound = int64_t{kWarp} * kWarp;  // a lane holds a word of bits
 
-// By rank.
+// Each array is indexed by rank.
 struct RankedBoxes {
   const uint64_t* order;
   Prism<double>* prisms;

@@ -1,4 +1,4 @@
-// A task owns a piece of a cloud: it builds a tree of it, and searches that for each box in turn.
+// A task owns a piece of a cloud: it builds a BVH of it, and searches that for each box in order.
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -23,8 +23,8 @@ namespace {
 
 using namespace geometry::bvh::HWY_NAMESPACE;
 
-// Calls `search(tree, active, boxes, row)`, where `row` counts through the batch to the tree's
-// first point. Every point starts live.
+// Calls `search(tree, active, boxes, row)`, where `row` is the index of the tree's first point
+// across the whole batch. Every point starts active.
 template <class R, class Search>
 void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
                    const Search& search) {
@@ -51,7 +51,7 @@ void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
     Bvh<R> tree(trees.row(thread), rows.size());
     const std::span<const Box<R>> own(boxes + batch * count, count);
     const auto box = [own](int64_t i) { return own[i]; };
-    build_for(tree, scene.points, batch, rows, count, box, workspace.row(thread));
+    build_for_searches(tree, scene.points, batch, rows, count, box, workspace.row(thread));
     ActiveMask active(tree, words.row(thread));
     for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
       active.set(leaf, bits_below(tree.ids() + leaf * kFanout, kNoPoint));
@@ -60,7 +60,7 @@ void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
   });
 }
 
-// Calls `visit(leaf, bits)` with the live points that are inside.
+// Calls `visit(leaf, bits)` with the active points that are inside the box.
 template <class R, class Visit>
 HWY_INLINE void find_inside(const Bvh<R>& tree, const ActiveMask& active, const Box<R> box,
                             const Visit& visit) {

@@ -1,4 +1,4 @@
-// The boxes are made ready once; then each point meets each box.
+// Brute force: the boxes are prepared once, and each point is tested against each.
 #include "base/scratch.h"
 #include "cuda/elements.h"
 #include "cuda/launch.h"

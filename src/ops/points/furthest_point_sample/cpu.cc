@@ -1,5 +1,6 @@
-// Each node of the tree knows the furthest point below each child. A new sample then visits only
-// the children that it is nearer to than that. A task is a cloud.
+// Each BVH node records, for each child, the point below it that is furthest from all samples. A
+// new sample descends only into children whose bounds are nearer to it than that distance, as no
+// other can change. A task is one cloud.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -24,7 +25,8 @@ namespace {
 
 using namespace geometry::bvh::HWY_NAMESPACE;
 
-// The best of `count`, a multiple of kFanout. `ids(d, i)` loads theirs.
+// The furthest of `count` points, a multiple of kFanout; ties go to the lowest id. `ids(d, i)`
+// loads a vector of ids.
 template <class R, class LoadIds>
 HWY_INLINE Candidate<R> best_of(const R* distances, int64_t count, const LoadIds& ids) {
   const NodeTag<R> d;
@@ -48,9 +50,9 @@ HWY_INLINE Candidate<R> best_of_node(const R* distances, const int32_t* ids) {
                  [ids](auto d, int64_t i) HWY_ATTR { return hn::Load(d, ids + i); });
 }
 
-// Passes over NaN.
+// A NaN distance changes nothing.
 template <class D>
-HWY_INLINE void lower(D d, hn::Vec<D> distance, hn::TFromD<D>* nearest) {
+HWY_INLINE void update_min(D d, hn::Vec<D> distance, hn::TFromD<D>* nearest) {
   const auto before = hn::Load(d, nearest);
   hn::Store(hn::IfThenElse(hn::Lt(distance, before), distance, before), d, nearest);
 }
@@ -70,7 +72,7 @@ class Sampler {
     for (int64_t slot = 0; slot < tree.slots(); ++slot) {
       const auto finite = [&](int axis) { return std::isfinite(tree.coordinates(axis)[slot]); };
       nearest_[slot] =
-          finite(0) && finite(1) && finite(2) ? -Candidate<R>::kNever : Candidate<R>::kNever;
+          finite(0) && finite(1) && finite(2) ? -Candidate<R>::kExcluded : Candidate<R>::kExcluded;
     }
     start(tree.top(), 0);
   }
@@ -78,7 +80,7 @@ class Sampler {
   // Returns the next sample.
   int32_t take(const std::array<R, 3>& sample) {
     const Candidate<R> best = update(sample, tree_.top(), 0);
-    return best.distance == Candidate<R>::kNever ? 0 : best.id;
+    return best.distance == Candidate<R>::kExcluded ? 0 : best.id;
   }
 
  private:
@@ -126,13 +128,13 @@ class Sampler {
   HWY_INLINE Candidate<R> update_leaf(const std::array<R, 3>& sample, int64_t leaf) {
     const NodeTag<R> d;
     for (int64_t i = leaf * kFanout; i < (leaf + 1) * kFanout; i += kLanes<NodeTag<R>>) {
-      lower(d, squared_distance(d, sample, load_points(d, tree_, i)), nearest_ + i);
+      update_min(d, squared_distance(d, sample, load_points(d, tree_, i)), nearest_ + i);
     }
     return best_in(leaf);
   }
 
   const Bvh<R> tree_;
-  R* nearest_;  // by place
+  R* nearest_;  // each slot's squared distance to its nearest sample
   Furthest* furthest_;
 };
 // NOLINTEND(misc-no-recursion)
@@ -168,15 +170,15 @@ void sample_matrix(const Sampling& job, const Context& context) {
     const NodeTag<R> d;
     R* nearest = storage.row(thread);
     R* row = nearest + slots;
-    std::fill_n(std::fill_n(nearest, points, -Candidate<R>::kNever), 2 * slots - points,
-                Candidate<R>::kNever);
+    std::fill_n(std::fill_n(nearest, points, -Candidate<R>::kExcluded), 2 * slots - points,
+                Candidate<R>::kExcluded);
     int64_t* samples = job.samples + batch * job.count;
     samples[0] = 0;
     for (int64_t step = 1; step < job.count; ++step) {
       read_tile(job.source, batch, {samples[step - 1], samples[step - 1] + 1}, {0, points},
                 row_major(row, points));
       for (int64_t i = 0; i < slots; i += kLanes<NodeTag<R>>) {
-        lower(d, hn::Load(d, row + i), nearest + i);
+        update_min(d, hn::Load(d, row + i), nearest + i);
       }
       samples[step] = best_of(nearest, slots, [](auto ints, int64_t i) HWY_ATTR {
                         return hn::Iota(ints, i);

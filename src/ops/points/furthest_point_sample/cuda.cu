@@ -1,4 +1,4 @@
-// The widest block there is takes a cloud. Each thread keeps the distances of its own points.
+// One block of the largest size takes a cloud. Each thread keeps the distances of its own points.
 #include <array>
 #include <cmath>
 
@@ -18,7 +18,7 @@ template <class R>
 struct InSpace {
   const PackedPoint<R>* points;
 
-  __device__ bool offers(const Sampling& job, int64_t batch, int64_t point) const {
+  __device__ bool is_candidate(const Sampling& job, int64_t batch, int64_t point) const {
     const auto xyz = position_of<R>(points[batch * job.source.rows() + point]);
     return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
   }
@@ -32,7 +32,8 @@ struct InSpace {
 
 template <class R>
 struct InMatrix {
-  __device__ bool offers(const Sampling& /*job*/, int64_t /*batch*/, int64_t /*point*/) const {
+  __device__ bool is_candidate(const Sampling& /*job*/, int64_t /*batch*/,
+                               int64_t /*point*/) const {
     return true;
   }
   __device__ auto from(const Sampling& job, int64_t batch, int64_t sample) const {
@@ -52,7 +53,7 @@ __device__ Candidate<R> best_in_warp(Candidate<R> best) {
   return best;
 }
 
-// Odd and even steps use different memory, so that one barrier to a step is enough.
+// Double-buffered by step, so that one barrier per step is enough.
 template <class R>
 __device__ Candidate<R> best_in_block(Candidate<R> best, int64_t step) {
   constexpr int kWarps = kWidestBlock / kWarp;
@@ -71,12 +72,12 @@ __device__ Candidate<R> best_in_block(Candidate<R> best, int64_t step) {
 template <class R, class Metric>
 __global__ void __launch_bounds__(kWidestBlock)
     take_furthest(const __grid_constant__ Sampling job, Metric metric, R* all_nearest) {
-  constexpr R kNever = Candidate<R>::kNever;
+  constexpr R kExcluded = Candidate<R>::kExcluded;
   const int64_t points = job.source.rows();
   for_each_task(job.source.batches(), [&](int64_t batch) {
     R* nearest = all_nearest + batch * points;
     for (int64_t i = thread_in_block(); i < points; i += kWidestBlock) {
-      nearest[i] = metric.offers(job, batch, i) ? -kNever : kNever;
+      nearest[i] = metric.is_candidate(job, batch, i) ? -kExcluded : kExcluded;
     }
     for (int64_t step = 0, sample = 0; step < job.count; ++step) {
       if (thread_in_block() == 0) job.samples[batch * job.count + step] = sample;

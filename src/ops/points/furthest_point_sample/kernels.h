@@ -17,9 +17,9 @@ struct Sampling {
 // A point, and its distance from the nearest sample.
 template <class R>
 struct Candidate {
-  static constexpr R kNever = -std::numeric_limits<R>::infinity();
+  static constexpr R kExcluded = -std::numeric_limits<R>::infinity();
 
-  R distance = kNever;
+  R distance = kExcluded;
   int32_t id = 0;
 
   constexpr bool beats(const Candidate& other) const {

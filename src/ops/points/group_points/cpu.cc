@@ -1,5 +1,6 @@
 // The forward passes take a block of channels at a time, so that its rows stay in cache. A task
-// puts some outputs' rows together on a stage, and turns them channels-first as it writes them.
+// gathers some outputs' rows in a staging buffer, and transposes them to channels-first as it
+// writes.
 #include <algorithm>
 #include <array>
 #include <span>
@@ -25,7 +26,7 @@ using namespace cpu::HWY_NAMESPACE;
 constexpr int64_t kBlock = 16;
 constexpr int64_t kOutputsAtOnce = 256;
 
-// The features, with each block's channels side by side if `wanted`, and otherwise as they lie.
+// The features in blocks of channels: repacked channels-last if `wanted`, and otherwise in place.
 template <class T>
 class Blocks {
  public:
@@ -68,7 +69,8 @@ struct Tile {
   const int64_t* indices;
 };
 
-// `make_rows(tile, stage)` returns a matrix on the stage, with a row of Staged for each output.
+// `make_rows(tile, stage)` fills the staging buffer, and returns it as a matrix with a row of
+// Staged for each output.
 template <class Staged, class MakeRows>
 void gather_by(const Gather& job, const Team& team, const Context& context,
                const MakeRows& make_rows) {
@@ -131,7 +133,7 @@ void blend_tile(const ConstMatrix features, const Tile tile, const Real<T>* weig
     }
   }
   for (int64_t column = 0; column < width; column += 2 * kLanes<D>) {
-    // A vector that would stick out of the row steps back over its neighbour.
+    // A partial last vector overlaps the one before it.
     const int64_t a = std::min(column, width - kLanes<D>);
     const int64_t b = std::min(column + kLanes<D>, width - kLanes<D>);
     for (int64_t i = 0; i < tile.outputs.size(); ++i) {

@@ -1,5 +1,5 @@
-// For the features' gradient, a task owns a few channels of every point, holds them side by side,
-// and adds in index order. For the weights', it owns some outputs.
+// For the features' gradient, a task owns a few channels of every point, holds them channels-last,
+// and adds in index order. For the weights' gradient, it owns some outputs.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -26,7 +26,7 @@ namespace {
 
 using namespace cpu::HWY_NAMESPACE;
 
-constexpr int64_t kNarrowest = 4;  // fewer channels are quicker one by one than turned
+constexpr int64_t kNarrowest = 4;  // for fewer channels, a transpose costs more than it saves
 constexpr int64_t kWidest = 16;
 constexpr int64_t kTermsAtOnce = 512;
 
@@ -82,7 +82,7 @@ void scatter(const ConstTable& grad_output, const Terms& terms, const R* weights
   team.for_each(tasks, [&](int64_t task, int thread) {
     const int64_t batch = task / blocks.count();
     const Range block = blocks[task % blocks.count()];
-    // A short last block steps back over its neighbour.
+    // A partial last block overlaps the one before it.
     const Range channels{std::min(block.begin, block.end - (block.size() == 1 ? 1 : kNarrowest)),
                          block.end};
     const int64_t width = width_for(channels.size());
@@ -109,7 +109,7 @@ void dot_tile(const Tile<Real<T>> tile, const T* features, int64_t stride, T* do
     if (tile.width < kLanes<D>) return dot_tile<T, hn::Half<D>>(tile, features, stride, dots);
   }
   const D d;
-  // The last vector steps back over its neighbour, so as not to stick out of the row.
+  // A partial last vector overlaps the one before it, and its repeated lanes are masked.
   const int64_t last = tile.width - kLanes<D>;
   const auto repeated = hn::FirstN(d, round_up(tile.width, kLanes<D>) - tile.width);
   const Real<T>* grad = tile.grads;

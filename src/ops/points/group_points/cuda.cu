@@ -1,4 +1,4 @@
-// A thread takes an output and a few channels, so that neighbours write side by side.
+// A thread takes an output and a few channels, so that a warp's writes coalesce.
 #include <algorithm>
 #include <array>
 #include <cmath>

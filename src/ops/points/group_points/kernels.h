@@ -8,7 +8,7 @@
 
 namespace voxops::ops::points::group_points {
 
-// What the outputs are made of: a table of one column, with `per_output` rows for each.
+// The indices that each output sums over, or copies: one column, with `per_output` rows for each.
 struct Terms {
   ConstTable indices;
   int64_t per_output = 1;

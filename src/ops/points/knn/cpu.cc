@@ -1,5 +1,5 @@
-// A lane is a query, and neighbouring queries walk the tree together. Each goes into a node's
-// nearest child first, and then into those that can still improve on it.
+// Packet traversal of a BVH: a lane is a query, and queries that are close in space descend
+// together. Each enters a node's nearest child first, and then those that can still improve on it.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -54,7 +54,7 @@ struct PacketTraversal {
   void visit(int level, int64_t index, Lanes lanes) const {
     const D d;
     const BvhNode<R>& node = tree.node(level, index);
-    std::array<Neighbours<R>, kFanout> bounds;  // that no point below each child can beat
+    std::array<Neighbours<R>, kFanout> bounds;  // a lower bound on the points below each child
     auto least = Neighbours<R>::missing();
     for (int child = 0; child < kFanout; ++child) {
       bounds[child] = Neighbours<R>::at(squared_gap(d, queries, broadcast_bounds(d, node, child)),

@@ -64,7 +64,7 @@ struct NeighbourArrays {
   }
 };
 
-// For a small k: sorted lists, which all lanes pass a candidate down at once.
+// For a small k: a sorted array in each lane, into which all lanes insert at once.
 template <class R>
 class SortedLanes {
  public:
@@ -95,7 +95,7 @@ class SortedLanes {
   std::array<NeighbourArrays<R>, kMaxK> ranks_;
 };
 
-// For any k: a heap for each of the first `lanes`, which alone may be offered a number.
+// For any k: a heap for each of the first `lanes`. The other lanes must be offered only NaN.
 template <class R>
 class HeapLanes {
  public:

@@ -16,7 +16,7 @@ struct Neighbour {
   R distance2;
   int32_t id;
 
-  // Never, for NaN.
+  // False if either is NaN.
   constexpr bool operator<(const Neighbour& other) const {
     return distance2 < other.distance2 || (distance2 == other.distance2 && id < other.id);
   }

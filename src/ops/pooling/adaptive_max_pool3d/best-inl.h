@@ -27,7 +27,7 @@ struct Best {
     return hn::Set(I(), static_cast<hn::TFromD<I>>(index));
   }
 
-  // What a window that starts at `first` gives if it holds nothing above -inf.
+  // The initial state: -inf at the window's first index, which stays if nothing beats it.
   static HWY_INLINE Best before(hn::Vec<I> first) {
     return {hn::Set(D(), -std::numeric_limits<hn::TFromD<D>>::infinity()), first};
   }
@@ -75,8 +75,8 @@ struct Best {
   }
 };
 
-// Runs kVectors vectors, side by side from `data`, through a window. `read(at)` loads one.
-// The lanes share their indices.
+// Scans a window with kVectors adjacent vectors, from `data` on. `read(at)` loads one. All lanes
+// are at the same position in the window, so they share one index.
 template <class D, int kVectors, class T, class Read>
 HWY_INLINE std::array<Best<D>, kVectors> scan(const Pooling<T>& p, const T* data,
                                               const Window& window, const Read& read) {

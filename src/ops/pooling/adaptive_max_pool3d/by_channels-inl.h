@@ -18,10 +18,10 @@ namespace voxops::ops::pooling::adaptive_max_pool3d::HWY_NAMESPACE {
 
 inline constexpr int64_t kMaxOutputsPerTile = 32;
 
-// Pools `outputs` of one plane, and the same outputs of the planes after it, one to a lane.
-// The first `borrowed` planes are another task's to write.
+// Pools `outputs` of one plane, and the same outputs of the planes after it, one to a lane. The
+// first `overlap` planes are another task's to write.
 template <class D, int kVectors, class T>
-void pool_channel_tile(const Pooling<T>& p, Range outputs, int64_t borrowed) {
+void pool_channel_tile(const Pooling<T>& p, Range outputs, int64_t overlap) {
   constexpr int64_t kWidth = kVectors * kLanes<D>;
   std::array<Real<T>, kMaxOutputsPerTile * kWidth> values;
   std::array<hwy::MakeSigned<Real<T>>, kMaxOutputsPerTile * kWidth> indices;
@@ -36,10 +36,10 @@ void pool_channel_tile(const Pooling<T>& p, Range outputs, int64_t borrowed) {
       });
 
   const int64_t per_plane = p.outputs_per_plane();
-  copy_matrix(row_major(&values[borrowed], kWidth),
-              column_major(p.output + outputs.begin + borrowed * per_plane, per_plane),
-              outputs.size(), kWidth - borrowed);
-  for (int64_t c = borrowed; c < kWidth; ++c) {
+  copy_matrix(row_major(&values[overlap], kWidth),
+              column_major(p.output + outputs.begin + overlap * per_plane, per_plane),
+              outputs.size(), kWidth - overlap);
+  for (int64_t c = overlap; c < kWidth; ++c) {
     int64_t* line = p.indices + outputs.begin + c * per_plane;
     for (int64_t o = 0; o < outputs.size(); ++o) line[o] = indices[o * kWidth + c];
   }
@@ -56,7 +56,7 @@ void pool_by_channels(const Pooling<T>& p, const Team& team) {
     const Range channels = blocks[task % blocks.count()];
     const Range tile = tiles[task / blocks.count() % tiles.count()];
     const int64_t batch = task / blocks.count() / tiles.count();
-    // A last block that would stick out steps back over its neighbour.
+    // A partial last block overlaps the one before it.
     const int64_t start = (batch * p.channels + channels.end - blocks.step) * p.outputs_per_plane();
     pool_channel_tile<D, kVectors>(p, {start + tile.begin, start + tile.end},
                                    blocks.step - channels.size());

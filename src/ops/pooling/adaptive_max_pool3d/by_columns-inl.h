@@ -46,7 +46,7 @@ HWY_INLINE void reduce_columns(const Pooling<T>& p, const T* plane, const Window
   }
 }
 
-// A last vector that would stick out steps back over its neighbour.
+// A partial last vector overlaps the one before it.
 template <class D, class T>
 HWY_INLINE void reduce_row(const Pooling<T>& p, const T* plane, const Window& window,
                            Real<T>* pairs) {

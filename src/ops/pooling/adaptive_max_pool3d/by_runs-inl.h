@@ -15,7 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::ops::pooling::adaptive_max_pool3d::HWY_NAMESPACE {
 
-// How many of a window's axes, from x outward, make one run in memory, and the least it can hold.
+// How many of a window's axes, from x outward, are contiguous in memory, and the shortest such run.
 struct Runs {
   int axes = 0;
   int64_t shortest = 1;
@@ -43,7 +43,7 @@ HWY_INLINE Best<D> scan_runs(const Pooling<T>& p, const T* plane, Window window,
   }
   const auto [zs, ys, xs] = window;
 
-  // The two take turns, so that neither waits for its own last comparison.
+  // Two accumulators, so that neither waits for its own last comparison.
   Best<D> even =
       Best<D>::before(Best<D>::all((zs.begin * p.y.size + ys.begin) * p.x.size + xs.begin));
   Best<D> odd = even;

@@ -67,7 +67,7 @@ class Outputs {
     });
   }
 
-  // Calls `visit(offset, grad)` for each of a plane's outputs that has a place in `slab`.
+  // Calls `visit(offset, grad)` for each of a plane's outputs whose index falls in `slab`.
   template <class Visit>
   HWY_INLINE void for_each(int64_t plane, Range slab, const Visit& visit) const {
     const R* grads = grads_.data();
@@ -92,7 +92,7 @@ class Outputs {
     for_each(plane, slab, [sums](int64_t offset, R grad) { sums[offset] += grad; });
   }
 
-  // Rounds into `to`, which is clear, only the voxels that have a gradient.
+  // Converts only the voxels that have a gradient. `to` is already zero.
   template <class T>
   HWY_INLINE void round_into(T* to, R* sums, int64_t plane, Range slab) const {
     const hn::CappedTag<R, 1> one;

@@ -15,7 +15,7 @@ namespace {
 
 using namespace HWY_NAMESPACE;
 
-// A lane with fewer voxels than this would spend its time on finding them.
+// With fewer voxels than this, a lane would spend most of its time on index arithmetic.
 constexpr int64_t kVoxelsPerLane = 16;
 
 // Axes are N, C, z, y and x.
@@ -64,7 +64,7 @@ __device__ Best<Real<T>, Offset> scan(const Pooling<T, Offset>& p,
     corner += begin * p.stride[axis];
     first = first * p.size[axis] + begin;
   }
-  // (x, y, z) and its step are numbers in the window's mixed radix, so the loop need not divide.
+  // (x, y, z) and its step are digits in the window's mixed radix, so the loop need not divide.
   const auto digits = [&](Offset count) {
     return std::array{count % extent[4], count / extent[4] % extent[3],
                       count / extent[4] / extent[3]};

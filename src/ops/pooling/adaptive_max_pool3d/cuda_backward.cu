@@ -1,4 +1,4 @@
-// The backward pass: each output is a row of one column, and each voxel a cell to add it to.
+// The backward pass: a segment sum of one column, in which each voxel is a segment.
 #include "base/check.h"
 #include "cuda/copy.h"
 #include "ops/pooling/adaptive_max_pool3d/kernels.h"

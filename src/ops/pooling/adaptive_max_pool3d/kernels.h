@@ -12,10 +12,10 @@ void pool_on_cpu(const ConstView& input, const View& output, const View& indices
 void pool_on_cuda(const ConstView& input, const View& output, const View& indices,
                   const Context& context);
 
-// Checks the indices' values before it writes.
+// Throws for an index out of range, before it writes.
 void gradient_on_cpu(const ConstView& grad_output, const ConstView& indices, const View& grad_input,
                      const Check& check, const Context& context);
-// An index out of range is passed over.
+// Skips an index out of range.
 void gradient_on_cuda(const ConstView& grad_output, const ConstView& indices,
                       const View& grad_input, const Context& context);
 

@@ -1,4 +1,4 @@
-// The forward pass. Once every box has found its points, a task writes one's rows.
+// The forward pass: a BVH search finds each box's points, and then a task writes one box's rows.
 #include "ops/pooling/roipoint_pool3d/kernels.h"
 
 #include <algorithm>
@@ -52,7 +52,7 @@ void repeat(T* data, int64_t period, int64_t total, T otherwise) {
   }
 }
 
-// As `repeat`, with zeros otherwise, but from a stage that holds the first period.
+// As `repeat` with zeros, but by non-temporal stores from a staging buffer that holds one period.
 template <class T>
 void stream_repeats(T* stage, int64_t period, int64_t total, T* to) {
   const int64_t piece =

@@ -1,4 +1,4 @@
-// The backward pass: each slot's gradient is a row, and each point a cell to add it to.
+// The backward pass: a segment sum of the slots' gradients, in which each point is a segment.
 #include "cpu/dense_rows.h"
 #include "cpu/table_io.h"
 #include "ops/pooling/roipoint_pool3d/kernels.h"

@@ -11,7 +11,7 @@ using namespace cuda;
 using namespace primitives::cells;
 using namespace primitives::segment_sum;
 
-// Points and cells both count through the whole batch.
+// Points and cells are both indexed across the whole batch.
 struct CellOfPoint {
   ConstTable coords;
   VoxelGrid grid;

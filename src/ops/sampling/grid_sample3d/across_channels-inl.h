@@ -56,26 +56,26 @@ HWY_INLINE void sample_channels(const T* channels, const TapOffsets<K>& offset,
   }
 }
 
-// Where each sample's first tap is, and whether its taps are a whole cube, as all are but those at
-// the volume's edge. Cubes share their offsets.
+// The offset of each sample's first tap, and whether its taps form a whole K x K x K cube, as they
+// do except at the volume's edge. All cubes share one table of relative offsets.
 struct Cubes {
   template <class R, int K>
   Cubes(const Taps<R, K>& taps, const Xyz stride, int64_t count) {
     for (int64_t s = 0; s < count; ++s) {
       int64_t offset = 0;
-      int32_t flaws = 0;
+      int32_t mismatch = 0;
       for (int axis = 0; axis < 3; ++axis) {
         const int32_t first = taps[axis].index[0][s];
         offset += std::max(first, 0) * stride[axis];
-        flaws |= (first >> 31) | (taps[axis].index[K - 1][s] - first - (K - 1));
+        mismatch |= (first >> 31) | (taps[axis].index[K - 1][s] - first - (K - 1));
       }
       corner[s] = offset;
-      broken[s] = flaws;
+      not_cube[s] = mismatch;
     }
   }
 
   PerSample<int64_t> corner;
-  PerSample<int32_t> broken;
+  PerSample<int32_t> not_cube;
 };
 
 // Leaves each result as a row of kWidth channels per sample.
@@ -90,7 +90,8 @@ void sample_across_channels(const Block& block, const Taps<Real<T>, K>& taps, in
     for (int k = 0; k < K; ++k) cube[axis][k] = k * stride[axis];
   }
 
-  // The hardware cannot guess where the next samples are. Cubic has enough loads in flight anyway.
+  // The hardware cannot predict the next samples' addresses. Cubic has enough loads in flight
+  // anyway.
   constexpr int64_t kAhead = K == 4 ? 0 : 24;
   for (int64_t sample = -kAhead; sample < count; ++sample) {
     if (kAhead > 0 && sample + kAhead < count) {
@@ -101,7 +102,7 @@ void sample_across_channels(const Block& block, const Taps<Real<T>, K>& taps, in
       }
     }
     if (sample < 0) continue;
-    if (HWY_LIKELY(cubes.broken[sample] == 0)) {
+    if (HWY_LIKELY(cubes.not_cube[sample] == 0)) {
       sample_channels<kWidth, false, kSlopes, T, K>(channels + cubes.corner[sample], cube, taps,
                                                     sample, results);
     } else {

@@ -86,7 +86,8 @@ class SampleLanes {
            hn::Set(I(), static_cast<int32_t>(block.stride[axis]));
   }
 
-  // The left one of two voxels that hold taps x and x + 1. Unsigned, a dropped tap loses the Min.
+  // The left one of two adjacent voxels that hold taps x and x + 1. Compared as unsigned, a dropped
+  // tap is never the minimum.
   static HWY_INLINE hn::Vec<I> pair_start(const Block& block, const Taps<R, K>& taps, int x,
                                           int64_t first) {
     const hn::RebindToUnsigned<I> u;
@@ -96,8 +97,8 @@ class SampleLanes {
   }
 };
 
-// For samples whose taps are all whole cubes, as all are but those at the volume's edge. One offset
-// a lane then serves every load, and nothing is masked.
+// The fast path, for a vector of samples whose taps are all whole cubes, away from the volume's
+// edge. One offset per lane then serves every load, and nothing is masked.
 template <class T, int K>
 struct CubeLanes {
   using R = Real<T>;
@@ -110,16 +111,16 @@ struct CubeLanes {
 
   static HWY_INLINE bool fit(const Taps<R, K>& taps, int64_t first) {
     const Int32s<D> ints;
-    auto flaws = hn::Zero(ints);
+    auto mismatch = hn::Zero(ints);
     for (const auto& axis : taps) {
       const auto lowest = hn::Load(ints, &axis.index[0][first]);
       const auto span = hn::Load(ints, &axis.index[K - 1][first]) - lowest;
-      flaws = hn::Or3(flaws, hn::BroadcastSignBit(lowest), span - hn::Set(ints, K - 1));
+      mismatch = hn::Or3(mismatch, hn::BroadcastSignBit(lowest), span - hn::Set(ints, K - 1));
     }
-    return hn::AllTrue(ints, hn::Eq(flaws, hn::Zero(ints)));
+    return hn::AllTrue(ints, hn::Eq(mismatch, hn::Zero(ints)));
   }
 
-  // Of every other lane, as neighbours mostly share lines.
+  // For every other lane, as neighbouring samples mostly share cache lines.
   HWY_INLINE void prefetch_rows() const {
     for (int64_t lane = 0; lane < kLanes<D>; lane += 2) {
       for (int row = 0; row < K * K; ++row) {
@@ -155,7 +156,7 @@ void sample_in_runs(const Block& shared, const Taps<Real<T>, K>& taps, int64_t c
   }
   for (int64_t c = 0; c < block.channels.size(); ++c) {
     const T* channel = static_cast<const T*>(block.data) + c * block.channel_stride;
-    // The sums below are too long for the processor to look ahead to their misses.
+    // The sums below are too long for out-of-order execution to reach the next vector's misses.
     for (int64_t first = 0; K == 2 && first < count; first += kLanes<decltype(d)>) {
       if (cubes[first]) CubeLanes<T, K>{channel, block, &loads[0][first], first}.prefetch_rows();
     }

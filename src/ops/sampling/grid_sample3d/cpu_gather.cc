@@ -1,4 +1,6 @@
-// What reads the volume: the forward pass and the grid's gradient. Threads share out the samples.
+// The forward pass and the grid's gradient, which both gather from the volume. Threads share out
+// the samples. With one channel the time goes on computing taps, so the order of the tiles hardly
+// matters.
 #include <optional>
 
 #include "base/scratch.h"

@@ -114,7 +114,7 @@ void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sa
 
   const int64_t threads = std::min<int64_t>(team.size(), grid.batches() * per_batch);
   const int64_t slab_elements =
-      (kSpareVoxels<K> + slabs.layers.step * slabs.voxels_per_layer) * widest;
+      (kDummyVoxels<K> + slabs.layers.step * slabs.voxels_per_layer) * widest;
   const Scratch<R> sums(context, threads, slab_elements);
   const Scratch<int32_t> touched(context, sparse ? threads : 0,
                                  round_up(grid.rows(), kTile) * kTaps);
@@ -135,10 +135,10 @@ void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sa
     const Range layers = slabs.layers[index];
     const int64_t voxels = layers.size() * slabs.voxels_per_layer;
 
-    Slab<R> slab{sums.row(thread) + kSpareVoxels<K> * width, {}, size};
+    Slab<R> slab{sums.row(thread) + kDummyVoxels<K> * width, {}, size};
     slab.origin[slabs.axis] = layers.begin;
     slab.size[slabs.axis] = layers.size();
-    if (!sparse) std::fill_n(sums.row(thread), (kSpareVoxels<K> + voxels) * width, R{0});
+    if (!sparse) std::fill_n(sums.row(thread), (kDummyVoxels<K> + voxels) * width, R{0});
 
     alignas(64) std::array<R, kTile * kMaxBlock> grads;
     if (channels.size() < width) grads.fill(0);

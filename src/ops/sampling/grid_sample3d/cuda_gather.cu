@@ -1,8 +1,7 @@
-// What reads the volume: the forward pass and the grid's gradient.
+// The forward pass and the grid's gradient, which both gather from the volume.
 //
-// Channels come in chunks of four 16-byte packs. Where they lie side by side, four lanes take a
-// sample's four packs. Otherwise one thread takes them in turn, with the same sums in the same
-// order.
+// Channels come in chunks of four 16-byte packs. If the volume is channels-last, four lanes take a
+// sample's four packs. Otherwise one thread takes all four, with the same sums in the same order.
 #include <array>
 #include <cmath>
 
@@ -102,8 +101,8 @@ __global__ void differentiate_across_samples(const __grid_constant__ Gather<T, O
   });
 }
 
-// A chunk of channels for a tile of samples. Outputs and their gradients have their samples side by
-// side, so they are turned here. The padding spreads a warp's packs over the banks.
+// A chunk of channels for a tile of samples. Outputs and their gradients are channels-first, so
+// they are transposed through this. The padding avoids bank conflicts.
 template <class T>
 using Chunk =
     std::array<std::array<Real<T>, Samples<Real<T>>::kTile + 8 / kPacked<T>>, kLanes * kPacked<T>>;

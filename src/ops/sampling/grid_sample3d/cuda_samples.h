@@ -18,7 +18,7 @@ using Taps = std::array<LaneTaps<R, K>, 3>;
 
 template <class R>
 struct Samples {
-  // As many as have room for their taps in shared memory.
+  // As many samples as shared memory can hold the taps of.
   static constexpr int kTile = sizeof(R) == 4 ? kBlock : kBlock / 2;
 
   Samples(const ConstView& grid, const Xyz& size, Sampling sampling)
@@ -90,7 +90,8 @@ __device__ __forceinline__ void for_each_tap(const Taps<R, K>& taps,
   }
 }
 
-// The steps along x, y and z. That of an axis of size 1 may be anything, so it is left out.
+// The strides of x, y and z. An axis of size 1 may have any stride, which might not fit, so it gets
+// 0.
 template <class Offset>
 std::array<Offset, 3> spatial_strides(const ConstView& volume) {
   std::array<Offset, 3> stride{};

@@ -13,7 +13,7 @@ namespace {
 
 using namespace primitives::segment_sum;
 
-// Fewer channels side by side than this are less than a memory transaction.
+// Fewer adjacent channels than this do not fill a memory transaction.
 constexpr int64_t kManyChannels = 8;
 
 template <class R, class Offset>
@@ -57,7 +57,7 @@ void scatter_atomically(const Samples<R>& samples, const ConstTable& grads, cons
   launch(context, add_atomically<R, K, Offset>, samples.tile_count(), p);
 }
 
-// Entries count through the taps of the samples from `first` on. Notes each one's weight.
+// Maps each tap of the samples from `first` on to its voxel, and records its weight.
 template <class R, int K>
 struct VoxelOfTap {
   Samples<R> samples;

@@ -1,4 +1,4 @@
-// What the kernels of every device say of a volume and a mode.
+// Sizes and modes, as both the CPU and the CUDA kernels use them.
 #pragma once
 
 #include <array>
@@ -8,12 +8,12 @@
 
 namespace voxops::ops::sampling::grid_sample3d {
 
-// One number for each of x, y and z.
+// One value for each of x, y and z.
 using Xyz = std::array<int64_t, 3>;
 
 inline Xyz spatial(const Dims& dims) { return {dims[4], dims[3], dims[2]}; }
 
-// Whether so many taps repay making a volume channels-last: three voxels cost what one tap saves.
+// Whether so many taps repay a channels-last copy: one tap saves what copying three voxels costs.
 constexpr bool worth_repacking(int64_t taps, int64_t voxels) { return taps >= voxels / 3; }
 
 // Calls `visit.operator()<K>()`, where K is the number of taps on each axis.

@@ -11,7 +11,7 @@ namespace op = ops::sampling::grid_sample3d;
 
 namespace {
 
-// Taps are int32 on each axis, with room to mirror.
+// Tap indices are int32, and reflection may double them.
 constexpr int64_t kLongestAxis = int64_t{1} << 30;
 
 // Returns the output's shape.

@@ -18,7 +18,7 @@ namespace voxops::ops::sampling::grid_sample3d::HWY_NAMESPACE {
 template <bool kSlopes>
 inline constexpr int kResults = kSlopes ? 3 : 1;
 
-// Room for a tile's results on one block of channels, laid out as the kernel that fills it likes.
+// A tile's results for one block of channels. The kernel that fills it chooses the layout.
 template <class R, bool kSlopes>
 using Results = std::array<Columns<R, kMaxBlock>, kResults<kSlopes>>;
 

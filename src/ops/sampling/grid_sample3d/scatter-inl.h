@@ -23,10 +23,10 @@ struct Slab {
   Xyz size;
 };
 
-// Taps that are dropped, or another slab's, go to spare voxels before `sums`. There is one per tap,
-// so that such additions do not wait for each other.
+// Taps that are dropped, or belong to another slab, are added to dummy voxels before `sums`, which
+// saves a branch. There is one for each tap, so that those additions do not wait for each other.
 template <int K>
-constexpr int kSpareVoxels = K * K * K;
+constexpr int kDummyVoxels = K * K * K;
 
 // `grads` has a row of kWidth channels per sample. Unless `touched` is null, each voxel that is
 // added to is listed there, for whole vectors of samples; returns the end of that list.

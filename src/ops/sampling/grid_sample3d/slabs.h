@@ -12,7 +12,7 @@
 
 namespace voxops::ops::sampling::grid_sample3d {
 
-// Offsets within a slab are int32, with room for a marker on each axis.
+// Offsets within a slab are int32, and the sum of three markers of -kMaxSlabVoxels must fit too.
 inline constexpr int64_t kMaxSlabVoxels = int64_t{1} << 29;
 
 struct Slabs {

@@ -21,8 +21,8 @@ struct Block {
   Xyz stride;
   int64_t channel_stride;
   Range channels;
-  // If not 0, this many channels lie side by side at `data`, and `channels` are the last of them:
-  // a block that would stick out steps back over its neighbour instead.
+  // If not 0, this many channels are adjacent at `data`, and `channels` are the last of them: a
+  // partial last block overlaps the one before it.
   int64_t width;
 };
 
@@ -57,7 +57,7 @@ class Source {
   enum class Strategy : uint8_t {
     kInPlace,        // channels-last already
     kRepack,         // made channels-last, a pass at a time
-    kAcrossSamples,  // read as it lies
+    kAcrossSamples,  // read in place, a lane per sample
     kSingly,         // a channel at a time, for volumes too large for kAcrossSamples
   };
 

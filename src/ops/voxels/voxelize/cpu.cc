@@ -1,5 +1,5 @@
-// Threads find each point's cell. One pass in order then numbers the cells, through a hash table
-// whose size follows the voxels that can be kept.
+// Threads find each point's cell. One sequential pass then gives the cells their voxel ids, through
+// a hash table that is sized for the voxels that can be kept.
 #include <algorithm>
 #include <array>
 #include <span>
@@ -90,7 +90,7 @@ void fill_as(const ConstTable& points, const ConstTable& slots, const Table& to,
     const Range own = chunks[chunk];
     std::array<int64_t, kChunk> buffer;
     const std::span slot = indices_as_int64(slots, 0, own, buffer.data());
-    // Listed without a branch, so that the misses of the copies overlap.
+    // Compacted without a branch, so that the copies' cache misses overlap.
     std::array<int64_t, kChunk> kept;
     int64_t count = 0;
     for (int64_t i = 0; i < own.size(); ++i) {

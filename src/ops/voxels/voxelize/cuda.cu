@@ -1,5 +1,5 @@
-// A stable sort by cell groups the points, and a second, of the groups by their first points,
-// numbers the voxels.
+// A stable sort by cell groups the points. A second sort, of the groups by their first points,
+// gives the voxels their ids.
 #include "cuda/copy.h"
 #include "cuda/elements.h"
 #include "ops/voxels/voxelize/kernels.h"
