@@ -9,10 +9,11 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "cpu/copy_matrix.h"
+#include "base/dtype.h"
 #include "host_threads.h"
 #include "voxops/context.h"
 
@@ -92,18 +93,17 @@ void store_relaxed(T* address, T value) {
   std::atomic_ref(*address).store(value, std::memory_order_relaxed);
 }
 
-template <class Half>
-float half_to_float(Half value) {
-  float result = 0;
-  cpu::copy_matrix(row_major(&value, 1), row_major(&result, 1), 1, 1);
-  return result;
-}
+// Highway's portable float16 conversions have no infinities, so those are the compiler's.
+inline float half_to_float(Float16 value) { return std::bit_cast<_Float16>(value); }
+inline float half_to_float(BFloat16 value) { return hwy::F32FromBF16(value); }
 
 template <class Half>
 Half float_to_half(float value) {
-  Half result{};
-  cpu::copy_matrix(row_major(&value, 1), row_major(&result, 1), 1, 1);
-  return result;
+  if constexpr (std::is_same_v<Half, Float16>) {
+    return std::bit_cast<Float16>(static_cast<_Float16>(value));
+  } else {
+    return hwy::BF16FromF32(value);
+  }
 }
 
 }  // namespace voxops::cuda
