@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from voxops._demo.timing import median_seconds
-from voxops._runtime import fresh
+from voxops._runtime import as_output
 
 from .case import Case, Result, size_of
 
@@ -43,7 +43,7 @@ class Timing:
 def _measure_bandwidth() -> Bandwidth:
     def allocate_and_fill() -> Tensor:
         block = torch.empty(_PROBE_FLOATS)
-        fresh(block)
+        as_output(block)
         return block.zero_()
 
     block = allocate_and_fill()

@@ -15,8 +15,8 @@ import torch
 
 import voxops
 from voxops import reference
-from voxops.reference.box_iou import _overlap_bev
-from voxops.reference.furthest_point_sample import _sample_by_distances
+from voxops.reference.boxes.box_iou import _overlap_bev
+from voxops.reference.points.furthest_point_sample import _sample_by_distances
 
 PRIVATE = {"overlap_bev": _overlap_bev, "sample_by_distances": _sample_by_distances}
 # For assert_close. The rest pick or copy, so they must be equal.

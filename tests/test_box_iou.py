@@ -10,7 +10,7 @@ import clouds
 import support as s
 from polygons import hard_pairs, iou_by_shapely
 from voxops import box_iou3d, box_iou_bev, reference
-from voxops.ops.box_iou import overlap_bev
+from voxops.ops.boxes.box_iou import overlap_bev
 
 PAIRS = int(os.environ.get("VOXOPS_IOU_PAIRS", 10_000))
 

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 import clouds
 import support as s
 from voxops import furthest_point_sample, reference
-from voxops.ops.furthest_point_sample import sample_by_distances
-from voxops.reference.furthest_point_sample import _sample_by_distances
+from voxops.ops.points.furthest_point_sample import sample_by_distances
+from voxops.reference.points.furthest_point_sample import _sample_by_distances
 
 
 def test_a_small_example():

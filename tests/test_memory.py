@@ -17,8 +17,8 @@ import torch
 import voxops
 from model import every_operator, results_and_gradients, scene
 from voxops import _runtime
-from voxops.ops.furthest_point_sample import sample_by_distances
-from voxops.ops.splat_plan import list_points
+from voxops.ops.points.furthest_point_sample import sample_by_distances
+from voxops.ops.pooling.splat_plan import build_csr
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
 
@@ -34,7 +34,7 @@ WITH_SIZE = {
     "furthest_point_sample": lambda n, x: voxops.furthest_point_sample(x, n),
     "furthest_point_sample_by_distances": lambda n, x: sample_by_distances(x[:, :3], n),
     "knn": lambda n, x: voxops.knn(x, x, n),
-    "list_points": lambda n, x: list_points(x[..., 0].int(), x[..., 1].int(), n),
+    "list_points": lambda n, x: build_csr(x[..., 0].int(), x[..., 1].int(), n),
     "roipoint_pool3d": lambda n, x: voxops.roipoint_pool3d(x, x, BOXES.to(x.device), n),
     "splat_plan": lambda n, x: voxops.splat_plan(x.int()[None, None, None], (n, 1, 1)),
     "voxel_pool": lambda n, x: voxops.voxel_pool(x.int(), x, (n, 2, 1)),
@@ -118,7 +118,7 @@ def call_with_scratch(name):
     try:
         WITH_SCRATCH[name]()
     finally:
-        assert not _runtime._borrowed
+        assert not _runtime._scratch
 
 
 @pytest.mark.parametrize("name", WITH_SCRATCH)
@@ -185,7 +185,7 @@ def growth_over(count):
         sys._clear_type_cache()  # it keeps up to 4,096 names alive
         return {
             "bytes": bytes_from_malloc(),
-            "scratch": len(_runtime._borrowed),
+            "scratch": len(_runtime._scratch),
             "tensors": sum(type(thing) is torch.Tensor for thing in gc.get_objects()),
             "holders": sum(sys.getrefcount(tensor) + tensor._use_count() for tensor in tensors),
             "objects": sys.getallocatedblocks(),

@@ -1,23 +1,23 @@
 """Fast, exact operators for 3D perception."""
 
-from . import _core, compat, reference
+from . import _core, _pickling, compat, reference
 from ._accelerate import accelerate
 from ._splat_plan import SplatPlan
-from .ops.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
-from .ops.ball_query import ball_query
-from .ops.box_iou import box_iou3d, box_iou_bev
-from .ops.furthest_point_sample import furthest_point_sample
-from .ops.grid_sample3d import grid_sample3d
-from .ops.group_points import group_points
-from .ops.interpolate_points import interpolate_points
-from .ops.knn import knn
-from .ops.lift_splat import lift_splat
-from .ops.nms_bev import nms_bev
-from .ops.points_in_boxes import points_in_boxes, points_in_boxes_mask
-from .ops.roipoint_pool3d import roipoint_pool3d
-from .ops.splat_plan import splat_plan
-from .ops.voxel_pool import voxel_pool
-from .ops.voxelize import voxel_coords, voxelize
+from .ops.boxes.box_iou import box_iou3d, box_iou_bev
+from .ops.boxes.nms_bev import nms_bev
+from .ops.boxes.points_in_boxes import points_in_boxes, points_in_boxes_mask
+from .ops.points.ball_query import ball_query
+from .ops.points.furthest_point_sample import furthest_point_sample
+from .ops.points.group_points import group_points
+from .ops.points.interpolate_points import interpolate_points
+from .ops.points.knn import knn
+from .ops.pooling.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
+from .ops.pooling.lift_splat import lift_splat
+from .ops.pooling.roipoint_pool3d import roipoint_pool3d
+from .ops.pooling.splat_plan import splat_plan
+from .ops.pooling.voxel_pool import voxel_pool
+from .ops.sampling.grid_sample3d import grid_sample3d
+from .ops.voxels.voxelize import voxel_coords, voxelize
 
 __version__: str = _core.version
 
@@ -46,3 +46,6 @@ __all__ = [
     "voxel_pool",
     "voxelize",
 ]
+
+_pickling.pickle_under(__name__)
+_pickling.alias_released_modules()

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ._runtime import HAS_CUDA, runs_on_gpu
 from ._switch import Handle, Switch
-from .ops.grid_sample3d import MODE_NAMES, PADDING_NAMES
+from .ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
 
 _ours = torch.ops.voxops
 
@@ -58,7 +58,7 @@ def _sample_backward(
     aligned: bool,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
-    # ATen gives the grid's gradient even unasked. Its own autograd node is known not to look.
+    # ATen returns the grid's gradient whatever the mask. Only its own autograd node ignores it.
     node = torch._C._current_autograd_node()
     for_grid = wanted[1] or node is None or not node.name().startswith("GridSampler3DBackward")
     grad_input, grad_grid = _ours.grid_sample3d_backward.default(
@@ -80,8 +80,8 @@ def _pool_out(
     shape = (*input.shape[:-3], *size)
     _require(out.device == indices.device == input.device)
     _require(_can_hold(out, shape, input.dtype) and _can_hold(indices, shape, torch.int64))
-    values, places = _pool(input, size)
-    return out.resize_(shape).copy_(values), indices.resize_(shape).copy_(places)
+    values, argmax = _pool(input, size)
+    return out.resize_(shape).copy_(values), indices.resize_(shape).copy_(argmax)
 
 
 def _pool_backward(grad: Tensor, input: Tensor, indices: Tensor) -> Any:
@@ -102,7 +102,7 @@ def _pool_backward_out(
 
 
 def _can_hold(out: Tensor, shape: Sequence[int], dtype: torch.dtype) -> bool:
-    """Without a warning about resizing."""
+    """Whether `out` can take the result without ATen's warning about resizing."""
     return out.dtype == dtype and (out.shape == shape or out.numel() == 0)
 
 

@@ -11,8 +11,8 @@ def advise_huge_pages(address: int, size: int, /) -> None: ...
 def attach_torch(
     parallel_for: int,
     get_num_threads: int,
-    borrow: Callable[[int, str], int],
-    give_back: Callable[[int], object],
+    allocate: Callable[[int, str], int],
+    free: Callable[[int], object],
     cuda_state: Callable[[], tuple[int, bool]],
     /,
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""Lends the core torch's threads, streams and memory, and hands it tensors."""
+"""Connects the core to torch's thread pool, CUDA stream and allocator, and passes it tensors."""
 
 import ctypes
 import functools
@@ -11,18 +11,19 @@ from . import _core
 
 to_dlpack = torch._C._to_dlpack
 
-# ROCm's devices go by the same name.
+# ROCm also calls its devices "cuda".
 HAS_CUDA = _core.has_cuda and torch.version.hip is None
 
 _HUGE_PAGE = 2 << 20
 
-_borrowed: dict[int, Tensor] = {}
+# The core's live scratch buffers, by address.
+_scratch: dict[int, Tensor] = {}
 
 
-def _borrow(size: int, device: str) -> int:
-    block = torch.empty(size, dtype=torch.uint8, device=device)
-    _borrowed[block.data_ptr()] = block
-    return block.data_ptr()
+def _allocate_scratch(size: int, device: str) -> int:
+    buffer = torch.empty(size, dtype=torch.uint8, device=device)
+    _scratch[buffer.data_ptr()] = buffer
+    return buffer.data_ptr()
 
 
 @functools.cache
@@ -46,8 +47,8 @@ def _torch_symbol(name: str) -> int:
     return ctypes.c_size_t.from_buffer(function).value
 
 
-def fresh(output: Tensor | None) -> object:
-    """The capsule of a newly allocated output, which is readied for its first writes."""
+def as_output(output: Tensor | None) -> object:
+    """The DLPack capsule of a newly allocated output. A large one is advised to use huge pages."""
     if output is None:
         return None
     if output.nbytes >= _HUGE_PAGE and output.is_cpu:
@@ -58,7 +59,7 @@ def fresh(output: Tensor | None) -> object:
 _core.attach_torch(
     _torch_symbol("torch_parallel_for"),
     _torch_symbol("torch_get_num_threads"),
-    _borrow,
-    _borrowed.pop,
+    _allocate_scratch,
+    _scratch.pop,
     _cuda_state,
 )

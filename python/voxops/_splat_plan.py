@@ -8,8 +8,9 @@ from torch.utils import _pytree
 class SplatPlan(NamedTuple):
     """Which frustum points fall in each cell, and lie behind each pixel. See `splat_plan`.
 
-    All four tensors are int32. Within a batch element, list k is the entries from the end of list
-    k - 1 to its own, and an entry is a point's number and its pixel's, or its cell's.
+    For each batch element it holds a sparse matrix of cells by pixels, and its transpose, both
+    in CSR form and int32. Row k has the entries from `ends[k - 1]` to `ends[k]`. An entry is a
+    point's index and its column: a pixel in `cell_entries`, and a cell in `pixel_entries`.
     """
 
     cell_ends: Tensor  # (B, Y, X) or (B, Z, Y, X)

@@ -22,16 +22,16 @@ class Handle:
 
 
 class Switch:
-    def __init__(self, turn_on: Callable[[], Callable[[], None]]) -> None:
-        """`turn_on` returns the function that turns the change off again."""
-        self._turn_on = turn_on
+    def __init__(self, enable: Callable[[], Callable[[], None]]) -> None:
+        """`enable` returns the function that undoes the change."""
+        self._enable = enable
         self._handles: set[Handle] = set()
         self._lock = threading.Lock()
 
     def hold(self) -> Handle:
         with self._lock:
             if not self._handles:
-                self._turn_off = self._turn_on()
+                self._disable = self._enable()
             handle = Handle(self._release)
             self._handles.add(handle)
             return handle
@@ -39,5 +39,5 @@ class Switch:
     def _release(self, handle: Handle) -> None:
         with self._lock:
             if self._handles == {handle}:
-                self._turn_off()
+                self._disable()
             self._handles.discard(handle)

@@ -19,19 +19,19 @@ def scan_panel(region: Region, xyz: Tensor, boxes: Tensor, pooled_xyz: Tensor) -
     draw = ImageDraw.Draw(image)
     draw.point(_pixels(region, xyz), _POINT)
     draw.point(_pixels(region, pooled_xyz), _POOLED)
-    # Round the outline from the middle of the front, then in to the centre to show the heading.
+    # Around the outline from the middle of the front, then in to the centre to show the heading.
     path = torch.tensor([[1, 0], [1, 1], [-1, 1], [-1, -1], [1, -1], [1, 0], [0, 0]]) / 2
     for box in boxes:
         cos, sin = box[6].cos(), box[6].sin()
-        turned = (path * box[3:5]) @ torch.tensor([[cos, sin], [-sin, cos]])
-        draw.line(_pixels(region, turned + box[:2]), _BOX)
+        rotated = (path * box[3:5]) @ torch.tensor([[cos, sin], [-sin, cos]])
+        draw.line(_pixels(region, rotated + box[:2]), _BOX)
     return _captioned(
         image, f"The scan, its boxes and their pooled points ({2 * region.half[0]:.0f} m across)"
     )
 
 
 def volume_panel(counts: Tensor, caption: str) -> Image.Image:
-    """Draws (Y, X) numbers of points."""
+    """Draws a (Y, X) map of point counts."""
     level = counts.clamp(min=0).log1p().sqrt()
     grey = Image.fromarray((255 * level / level.max().clamp(min=1e-6)).flip(0).byte().numpy())
     image = ImageOps.colorize(grey, _BACKGROUND, _TEXT, mid="#3f74c4")
@@ -41,8 +41,8 @@ def volume_panel(counts: Tensor, caption: str) -> Image.Image:
 def save(panels: list[Image.Image], path: Path) -> None:
     gap = 4
     picture = Image.new("RGB", (len(panels) * (_SIDE + gap) - gap, _SIDE), _POINT)
-    for place, panel in enumerate(panels):
-        picture.paste(panel, (place * (_SIDE + gap), 0))
+    for index, panel in enumerate(panels):
+        picture.paste(panel, (index * (_SIDE + gap), 0))
     encoded = io.BytesIO()
     picture.save(encoded, "PNG")
     try:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .._switch import Handle, Switch
-from . import _aliases, mx_driving
+from . import mx_driving
+from ._common import aliases as _aliases
 from ._mmcv import patching as _mmcv_patching
 
 __all__ = ["install", "mx_driving"]
@@ -24,7 +25,7 @@ def install() -> Handle:
     return _switch.hold()
 
 
-def _turn_on() -> Callable[[], None]:
+def _enable() -> Callable[[], None]:
     undo = ExitStack()
     try:
         undo.callback(_aliases.stand_in("mx_driving", mx_driving))
@@ -35,4 +36,4 @@ def _turn_on() -> Callable[[], None]:
     return undo.close
 
 
-_switch = Switch(_turn_on)
+_switch = Switch(_enable)

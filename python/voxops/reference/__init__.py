@@ -3,19 +3,22 @@
 The functions take the arguments of their namesakes in `voxops`, and assume that they are valid.
 """
 
-from .adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
-from .ball_query import ball_query
-from .box_iou import box_iou3d, box_iou_bev
-from .furthest_point_sample import furthest_point_sample
-from .grid_sample3d import grid_sample3d
-from .group_points import group_points, interpolate_points
-from .knn import knn
-from .lift_splat import lift_splat, splat_plan
-from .nms_bev import nms_bev
-from .points_in_boxes import points_in_boxes, points_in_boxes_mask
-from .roipoint_pool3d import roipoint_pool3d
-from .voxel_pool import voxel_pool
-from .voxelize import voxel_coords, voxelize
+from .. import _pickling
+from .boxes.box_iou import box_iou3d, box_iou_bev
+from .boxes.nms_bev import nms_bev
+from .boxes.points_in_boxes import points_in_boxes, points_in_boxes_mask
+from .points.ball_query import ball_query
+from .points.furthest_point_sample import furthest_point_sample
+from .points.group_points import group_points
+from .points.interpolate_points import interpolate_points
+from .points.knn import knn
+from .pooling.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
+from .pooling.lift_splat import lift_splat
+from .pooling.roipoint_pool3d import roipoint_pool3d
+from .pooling.splat_plan import splat_plan
+from .pooling.voxel_pool import voxel_pool
+from .sampling.grid_sample3d import grid_sample3d
+from .voxels.voxelize import voxel_coords, voxelize
 
 __all__ = [
     "adaptive_max_pool3d",
@@ -38,3 +41,5 @@ __all__ = [
     "voxel_pool",
     "voxelize",
 ]
+
+_pickling.pickle_under(__name__)

@@ -53,7 +53,7 @@ def forget_stand_in() -> None:
 
 
 def has_kernels_for(extension: ModuleType, device_type: str) -> bool:
-    """Whether mmcv is to be left with a device. No GPU has run our kernels yet, so its own win."""
+    """Whether mmcv's own kernels keep a device. No GPU has run our kernels yet, so they do."""
     if extension is STAND_IN or device_type == "cpu":
         return False
     return device_type != "cuda" or extension.get_compiling_cuda_version() != "not available"

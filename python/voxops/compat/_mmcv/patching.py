@@ -14,7 +14,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._imports import rebind, when_imported
+from .._common.imports import rebind, when_imported
 from . import boxes, extension, points, voxels
 
 Function = Callable[..., Any]

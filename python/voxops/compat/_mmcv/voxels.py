@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ..._checks import Check
-from ...ops.voxelize import voxel_coords, voxelize
+from ...ops.voxels.voxelize import voxelize
+from .._common.voxels import as_zyx, coords_of_points
 
 
 @torch.no_grad()
@@ -22,14 +23,7 @@ def voxelization(
     if -1 in (max_points, max_voxels):
         return coords_of_points(points, voxel_size, coors_range)
     voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
-    return voxels, _zyx(coords), counts.int()
-
-
-def coords_of_points(
-    points: Tensor, voxel_size: Sequence[float], coors_range: Sequence[float]
-) -> Tensor:
-    """(N, 3), with (-1, -1, -1) for a point outside the grid."""
-    return _zyx(voxel_coords(points, voxel_size, coors_range))
+    return voxels, as_zyx(coords), counts.int()
 
 
 def dynamic_voxelize_forward(
@@ -59,14 +53,10 @@ def hard_voxelize_forward(
     grid = voxel_size.tolist(), coors_range.tolist()
     filled, coords, counts = voxelize(points, *grid, max_points, max_voxels)
     used = len(filled)
-    voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, _zyx(coords), counts
+    voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, as_zyx(coords), counts
     voxel_num.fill_(used)
 
 
 def _check_three_axes(check: Check, axes: int) -> None:
     if axes != 3:
         check.fail(ValueError, "NDim", "be 3", axes)
-
-
-def _zyx(coords: Tensor) -> Tensor:
-    return coords.int().flip(-1)

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
-from ...ops.grid_sample3d import MODE_NAMES, PADDING_NAMES
-from ...ops.voxel_pool import voxel_pool
-from .._aliases import missing_attribute
+from ...ops.pooling.voxel_pool import voxel_pool
+from ...ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
+from .._common.aliases import missing_attribute
 from .preprocess import roipoint_pool3d
 
 __all__ = [

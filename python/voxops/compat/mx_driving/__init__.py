@@ -1,6 +1,7 @@
 """DrivingSDK's calls, with its argument orders, defaults, types and layouts."""
 
-from .._aliases import missing_attribute
+from ... import _pickling
+from .._common.aliases import missing_attribute
 from . import _C, common, detection, point, preprocess
 from ._sampling import grid_sampler3d_v1
 from .common import knn, three_interpolate, three_nn
@@ -75,4 +76,4 @@ __all__ = [
 
 __getattr__ = missing_attribute("mx_driving")
 
-Voxelization.__module__ = RoIPointPool3d.__module__ = __name__  # the name that pickles keep
+_pickling.pickle_under(__name__)

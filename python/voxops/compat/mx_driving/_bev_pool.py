@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ..._torch.autograd import may_be_differentiated
 from ..._widening import widened
-from ...ops._autograd import may_be_differentiated
-from ...ops.lift_splat import splat_lists
-from ...ops.splat_plan import list_points
-from ...ops.voxel_pool import voxel_pool
+from ...ops.pooling.lift_splat import splat_csr
+from ...ops.pooling.splat_plan import build_csr
+from ...ops.pooling.voxel_pool import voxel_pool
 
 
 def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
@@ -37,7 +37,9 @@ def bev_pool_v2(
     check.tensors(depth=depth, feat=feat, **ranks, **intervals)
     _check_vectors(check, ranks)
     _check_vectors(check, intervals)
-    cells, covered = _spread(check, ranks_bev.long(), *(t.long() for t in intervals.values()))
+    cells, covered = _expand_intervals(
+        check, ranks_bev.long(), *(t.long() for t in intervals.values())
+    )
     indices = ranks_depth.long(), ranks_feat.long(), cells
     return _pool_products(check, depth.float(), feat.float(), indices, bev_feat_shape, covered)
 
@@ -84,7 +86,7 @@ def _pool_rows(check: Check, feat: Tensor, name: str, geom: Tensor, grid: Sequen
     columns = {"h": (h, height), "w": (w, width), "d": (d, depth), "b": (b, batches)}
     kept = _all_in_range(check, {f"{name}'s {axis}": pair for axis, pair in columns.items()})
     # The rows name their batch element too, so the batch is stacked along z.
-    coords = torch.stack([w, h, _or_nowhere(kept, b * depth + d)], 1)
+    coords = torch.stack([w, h, _or_dropped(kept, b * depth + d)], 1)
     sums = voxel_pool(
         coords[None], widened(feat)[None], (width, height, batches * depth), keep_z=True
     )
@@ -108,16 +110,16 @@ def _pool_products(
         "ranks_bev": (cell, cells),
     }
     kept = _all_in_range(check, limits)
-    cell = _or_nowhere(covered, _or_nowhere(kept, cell))
+    cell = _or_dropped(covered, _or_dropped(kept, cell))
     weights = depth.flatten()
     if kept is not None:
-        weights, point = F.pad(weights, (1, 0)), _or_nowhere(kept, point) + 1
+        weights, point = F.pad(weights, (1, 0)), _or_dropped(kept, point) + 1
 
-    # The ranks pose as the points of one camera, and the rows of `feat` as its pixels.
+    # As `lift_splat` on one camera, whose points are the ranks and whose pixels are `feat`'s rows.
     weights, context = weights.index_select(0, point)[(None,) * 4], rows.T[None, None, :, None]
-    cell_ends, cell_entries = list_points(cell[None], pixel[None], cells)
+    cell_ends, cell_entries = build_csr(cell[None], pixel[None], cells)
     if may_be_differentiated(depth, feat):
-        pixel_ends, pixel_entries = list_points(pixel[None], cell[None], rows.shape[0])
+        pixel_ends, pixel_entries = build_csr(pixel[None], cell[None], rows.shape[0])
     else:
         pixel_ends, pixel_entries = cell_ends.new_zeros(1, rows.shape[0]), cell_entries
     plan = (
@@ -126,10 +128,12 @@ def _pool_products(
         pixel_ends[(None,) * 2],
         pixel_entries[(None,) * 3],
     )
-    return _unstacked(splat_lists(weights, context, *plan, False), grid)
+    return _unstacked(splat_csr(weights, context, *plan, False), grid)
 
 
-def _spread(check: Check, ranks: Tensor, starts: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+def _expand_intervals(
+    check: Check, ranks: Tensor, starts: Tensor, lengths: Tensor
+) -> tuple[Tensor, Tensor]:
     """For each rank, the first of its interval, and whether it is in one."""
     count, ends = ranks.shape[0], starts + lengths
     limits = {
@@ -140,15 +144,16 @@ def _spread(check: Check, ranks: Tensor, starts: Tensor, lengths: Tensor) -> tup
     if (kept := _all_in_range(check, limits)) is not None:
         starts, ends = starts * kept, ends * kept
 
-    def throughout(values: Tensor) -> Tensor:
+    def over_intervals(values: Tensor) -> Tensor:
+        """Each rank's sum of the values of the intervals that hold it, by a prefix sum."""
         steps = (
             ranks.new_zeros(count + 1).index_add_(0, starts, values).index_add_(0, ends, -values)
         )
         return steps[:-1].cumsum(0)
 
-    covers = throughout(torch.ones_like(starts))
+    covers = over_intervals(torch.ones_like(starts))
     _all_in_range(check, {"the number of intervals that hold a rank": (covers, 2)})
-    return throughout(F.pad(ranks, (0, 1))[starts]), covers == 1
+    return over_intervals(F.pad(ranks, (0, 1))[starts]), covers == 1
 
 
 def _grid(check: Check, shape: Sequence[int], feat: Tensor) -> list[int]:
@@ -165,7 +170,7 @@ def _check_vectors(check: Check, vectors: dict[str, Tensor]) -> None:
 
 
 def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor | None:
-    """Where each is within its limit. If that can be read at once, it must be so everywhere."""
+    """On the CPU, raises for an index out of range. Otherwise returns the mask of valid ones."""
     if not all(indices.is_cpu for indices, _ in limits.values()) or torch.compiler.is_compiling():
         return torch.stack([(at >= 0) & (at < limit) for at, limit in limits.values()]).all(0)
     for name, (indices, limit) in limits.items():
@@ -173,7 +178,7 @@ def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor
     return None
 
 
-def _or_nowhere(kept: Tensor | None, indices: Tensor) -> Tensor:
+def _or_dropped(kept: Tensor | None, indices: Tensor) -> Tensor:
     return indices if kept is None else torch.where(kept, indices, -1)
 
 

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, Check
 from ..._widening import widened
-from ...ops.box_iou import overlap_bev
-from ...ops.points_in_boxes import points_in_boxes
-from .._box_formats import check_columns, from_corners, turned_back
-from .._mmcv import boxes as mmcv
+from ...ops.boxes.box_iou import overlap_bev
+from ...ops.boxes.points_in_boxes import points_in_boxes
+from .._common import boxes as common
+from .._common.box_formats import check_columns, from_corners, negate_yaw
 
 
 def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
@@ -21,14 +21,16 @@ def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
     pts = widened(pts)
     closed = boxes.detach().to(torch.promote_types(widened(boxes).dtype, pts.dtype), copy=True)
     sides = closed[..., 3:5]
-    wider = sides.nextafter(sides.new_tensor(math.inf))  # "below the next number" is "at most"
-    sides.copy_(wider.masked_fill(sides == 0, 2 * torch.finfo(sides.dtype).tiny))  # it is halved
+    wider = sides.nextafter(sides.new_tensor(math.inf))  # makes the open faces closed
+    sides.copy_(
+        wider.masked_fill(sides == 0, 2 * torch.finfo(sides.dtype).tiny)
+    )  # survives halving
     return points_in_boxes(pts, closed, origin="center").int()
 
 
 def points_in_boxes_all(boxes: Tensor, pts: Tensor) -> Tensor:
     """(B, N, M) int32: 1 where a point is in a box. z is the bottom; side faces are open."""
-    return mmcv.points_in_boxes_all(pts, boxes)
+    return common.points_in_boxes_all(pts, boxes)
 
 
 def boxes_overlap_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
@@ -36,10 +38,10 @@ def boxes_overlap_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
     check = Check("boxes_overlap_bev")
     check.tensors(boxes_a=boxes_a)
     if boxes_a.shape[-1:] != (5,):
-        return mmcv.boxes_overlap_bev(boxes_a, boxes_b)
+        return common.boxes_overlap_bev(boxes_a, boxes_b)
     check_columns(check, 5, boxes_a=boxes_a, boxes_b=boxes_b)
     check.dtype("boxes_a", boxes_a, FLOAT_TYPES)
-    a, b = (turned_back(from_corners(boxes)) for boxes in (boxes_a, boxes_b))
+    a, b = (negate_yaw(from_corners(boxes)) for boxes in (boxes_a, boxes_b))
     return overlap_bev(a, b, "area").to(boxes_a.dtype)
 
 
@@ -57,14 +59,14 @@ def box_iou_rotated(
     clockwise: bool = True,
 ) -> Tensor:
     """Of boxes (x, y, dx, dy, yaw). "iof" divides by the first one's area."""
-    return mmcv.box_iou_rotated(boxes_a, boxes_b, mode, aligned, clockwise)
+    return common.box_iou_rotated(boxes_a, boxes_b, mode, aligned, clockwise)
 
 
 def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     """NMS that ignores heights and yaws, and suppresses at the threshold as well as above it."""
     check = Check("nms3d_normal")
     check.tensors(boxes=boxes)
-    # The IoU is compared in the boxes' type, so the threshold takes its step down in that too.
+    # The IoU is compared in the boxes' type, so the threshold is lowered by one ulp of that.
     dtype = torch.promote_types(boxes.dtype, torch.float32)
     threshold = torch.tensor(check.number("iou_threshold", iou_threshold), dtype=dtype)
-    return mmcv.nms3d_normal(boxes, scores, threshold.nextafter(threshold * 0).item())
+    return common.nms3d_normal(boxes, scores, threshold.nextafter(threshold * 0).item())

@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from ...ops.grid_sample3d import grid_sample3d
+from ...ops.sampling.grid_sample3d import grid_sample3d
 
 
 def grid_sampler3d_v1(

@@ -3,8 +3,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from ...ops.voxelize import voxelize
-from .._mmcv import voxels as mmcv
+from ...ops.voxels.voxelize import voxelize
+from .._common.voxels import coords_of_points
 
 
 @torch.no_grad()
@@ -22,7 +22,7 @@ def voxelization(
     If either limit is -1, only each point's `coors`, as (z, y, x) whatever the layout.
     """
     if -1 in (max_points, max_voxels):
-        return mmcv.coords_of_points(points, voxel_size, coors_range)
+        return coords_of_points(points, voxel_size, coors_range)
     voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
     coords = coords if layout == "XYZ" else coords.flip(-1)
     return len(voxels), voxels, coords.int(), counts.int()

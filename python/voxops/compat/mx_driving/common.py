@@ -1,5 +1,5 @@
-from .._aliases import missing_attribute
-from .._mmcv.points import knn, three_interpolate, three_nn
+from .._common.aliases import missing_attribute
+from .._common.points import knn, three_interpolate, three_nn
 
 __all__ = ["knn", "three_interpolate", "three_nn"]
 

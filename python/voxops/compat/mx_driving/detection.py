@@ -1,5 +1,5 @@
-from .._aliases import missing_attribute
-from .._mmcv.boxes import nms3d
+from .._common.aliases import missing_attribute
+from .._common.boxes import nms3d
 from ._boxes import box_iou_rotated, boxes_iou_bev, boxes_overlap_bev, nms3d_normal
 
 __all__ = [

@@ -2,9 +2,9 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ...ops.voxel_pool import voxel_pool
-from .._aliases import missing_attribute
-from .._mmcv.points import (
+from ...ops.pooling.voxel_pool import voxel_pool
+from .._common.aliases import missing_attribute
+from .._common.points import (
     furthest_point_sample,
     furthest_point_sample_with_dist,
     grouping_operation,

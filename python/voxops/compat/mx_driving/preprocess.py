@@ -1,7 +1,7 @@
 from torch import Tensor, nn
 
-from .._aliases import missing_attribute
-from .._mmcv.boxes import roipoint_pool3d as _pool
+from .._common.aliases import missing_attribute
+from .._common.boxes import roipoint_pool3d as _pool
 from ._boxes import points_in_box, points_in_boxes_all
 
 __all__ = [

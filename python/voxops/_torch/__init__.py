@@ -1,0 +1,1 @@
+"""Registration with PyTorch. Operators call `library.define`, which uses the other modules."""

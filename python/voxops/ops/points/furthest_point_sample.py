@@ -1,0 +1,80 @@
+import torch
+from torch import Tensor
+
+from ... import _core, reference
+from ..._checks import FLOAT_TYPES, Check
+from ..._runtime import as_output, to_dlpack
+from ..._torch.library import define
+from ...reference.points.furthest_point_sample import _sample_by_distances
+
+_check = Check("furthest_point_sample")
+
+
+def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
+    """Starts at point 0, and repeatedly takes the point furthest from all those taken so far.
+
+    Ties go to the lowest index, so once the distinct points run out, the first is repeated. After
+    the start, a point that is not finite is never taken.
+
+    Args:
+        points: (B, N, 3).
+
+    Returns:
+        (B, num_samples) int64 indices.
+    """
+    _check.tensors(points=points)
+    samples: Tensor = _sample(points, _check.size("num_samples", num_samples))
+    return samples
+
+
+def sample_by_distances(distances: Tensor, num_samples: int) -> Tensor:
+    """The same, where row i of `distances`, (B, N, N), says how far each point is from point i."""
+    _check.tensors(distances=distances)
+    samples: Tensor = _sample_matrix(distances, _check.size("num_samples", num_samples))
+    return samples
+
+
+def _empty_samples(name: str, source: Tensor, count: int) -> Tensor:
+    _check.dtype(name, source, FLOAT_TYPES)
+    if source.shape[0] > 0 and source.shape[1] == 0 and count > 0:
+        _check.fail(ValueError, name, "hold a point to sample", tuple(source.shape))
+    return source.new_empty(source.shape[0], count, dtype=torch.int64)
+
+
+def _allocate(points: Tensor, count: int) -> Tensor:
+    _check.cloud(points)
+    return _empty_samples("points", points, count)
+
+
+def _native(points: Tensor, count: int) -> Tensor:
+    samples = _allocate(points, count)
+    _core.furthest_point_sample(to_dlpack(points), as_output(samples))
+    return samples
+
+
+_sample = define(
+    "furthest_point_sample(Tensor points, SymInt num_samples) -> Tensor",
+    allocate=_allocate,
+    native=_native,
+    portable=reference.furthest_point_sample,
+)
+
+
+def _allocate_for_matrix(distances: Tensor, count: int) -> Tensor:
+    if distances.ndim != 3 or distances.shape[1] != distances.shape[2]:
+        _check.bad_shape("distances", distances, "(B, N, N)")
+    return _empty_samples("distances", distances, count)
+
+
+def _native_for_matrix(distances: Tensor, count: int) -> Tensor:
+    samples = _allocate_for_matrix(distances, count)
+    _core.furthest_point_sample_by_distances(to_dlpack(distances), as_output(samples))
+    return samples
+
+
+_sample_matrix = define(
+    "furthest_point_sample_by_distances(Tensor distances, SymInt num_samples) -> Tensor",
+    allocate=_allocate_for_matrix,
+    native=_native_for_matrix,
+    portable=_sample_by_distances,
+)

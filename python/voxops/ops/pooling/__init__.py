@@ -1,0 +1,1 @@
+"""Reducing voxels or points over cells and boxes."""

@@ -1,0 +1,152 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ... import _core
+from ..._checks import FLOAT_TYPES, HALF_TYPES, Check
+from ..._runtime import as_output, to_dlpack
+from ..._splat_plan import SplatPlan
+from ..._torch.autograd import save_tensors
+from ..._torch.bilinear import differentiate_gradients
+from ..._torch.library import define
+from ...reference.pooling.lift_splat import _sampled_dot, _segment_sum
+
+_check = Check("lift_splat")
+
+
+def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
+    """Lifts each pixel's features along its ray, and sums them in the cells of a grid.
+
+    This is `voxel_pool` of `depth[b, n, d, h, w] * context[b, n, :, h, w]`, without that product
+    ever being stored. Gradients reach `depth` and `context`.
+
+    Args:
+        depth: (B, cams, D, H, W).
+        context: (B, cams, C, H, W), in depth's type. One may be float32 beside a half type.
+        plan: From `splat_plan`.
+
+    Returns:
+        (B, C, Y, X), or (B, C, Z, Y, X) if the plan keeps z, stored channels-last.
+    """
+    if not isinstance(plan, SplatPlan):
+        _check.fail(TypeError, "plan", "come from splat_plan", type(plan).__name__)
+    _check.tensors(depth=depth, context=context, **dict(zip(_PARTS, plan, strict=True)))
+    if depth.ndim != 5:
+        _check.bad_shape("depth", depth, "(B, cams, D, H, W)")
+    batches, cameras, _, height, width = depth.shape
+    if (*context.shape[:2], *context.shape[3:]) != (batches, cameras, height, width):
+        known = {"B": batches, "cams": cameras, "H": height, "W": width}
+        _check.bad_shape("context", context, "(B, cams, C, H, W)", **known)
+    if depth.dtype in HALF_TYPES and context.dtype == torch.float32:
+        depth = depth.float()
+    elif context.dtype in HALF_TYPES and depth.dtype == torch.float32:
+        context = context.float()  # as after an autocast softmax
+    output: Tensor = splat_csr(depth, context, *plan, True)
+    return output
+
+
+_PARTS = [f"plan.{field}" for field in SplatPlan._fields]
+
+
+def _allocate(depth: Tensor, context: Tensor, *rest: Any) -> Tensor:
+    *plan, channels_last = rest
+    cell_ends, cell_entries, pixel_ends, pixel_entries = plan
+    _check.dtype("depth", depth, FLOAT_TYPES)
+    _check.dtype("context", context, (depth.dtype,))
+    for name, part in zip(_PARTS, plan, strict=True):
+        _check.dtype(name, part, (torch.int32,))
+    if cell_entries.shape[:-1] != depth.shape:
+        expected = f"have the shape that the plan was made for, {tuple(cell_entries.shape[:-1])}"
+        _check.fail(ValueError, "depth", expected, tuple(depth.shape))
+    _check.shape("plan.cell_entries", cell_entries, (*depth.shape, 2))
+    _check.shape("plan.pixel_entries", pixel_entries, (*depth.shape, 2))
+    _check.shape("plan.pixel_ends", pixel_ends, (*context.shape[:2], *context.shape[3:]))
+    if cell_ends.ndim not in (3, 4) or cell_ends.shape[0] != depth.shape[0]:
+        _check.bad_shape("plan.cell_ends", cell_ends, "(B, [Z,] Y, X)", B=depth.shape[0])
+    layout = torch.channels_last if cell_ends.ndim == 3 else torch.channels_last_3d
+    return torch.empty(
+        (depth.shape[0], context.shape[2], *cell_ends.shape[1:]),
+        dtype=depth.dtype,
+        device=depth.device,
+        memory_format=layout if channels_last else torch.contiguous_format,
+    )
+
+
+def _native(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *rest: Any) -> Tensor:
+    output = _allocate(depth, context, ends, entries, *rest)
+    inputs = depth, context, ends.contiguous(), entries.contiguous()
+    _core.lift_splat(*map(to_dlpack, inputs), as_output(output))
+    return output
+
+
+def _portable(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *_: Any) -> Tensor:
+    return _segment_sum(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
+
+
+def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
+    return *_backward(grad_output, *ctx.saved_tensors, *ctx.needs_input_grad[:2]), *[None] * 5
+
+
+_PLAN = ", ".join(f"Tensor {field}" for field in SplatPlan._fields)
+
+# Unlike `lift_splat`, this does not require depth and context to have the same H and W.
+splat_csr = define(
+    f"lift_splat(Tensor depth, Tensor context, {_PLAN}, bool channels_last) -> Tensor",
+    allocate=_allocate,
+    native=_native,
+    portable=_portable,
+    save=save_tensors,
+    backward=_differentiate,
+)
+
+
+def _allocate_gradients(
+    grad_output: Tensor, depth: Tensor, context: Tensor, *rest: Any
+) -> tuple[Tensor | None, Tensor | None]:
+    for_depth, for_context = rest[-2:]
+    return (
+        depth.new_empty(depth.shape) if for_depth else None,
+        torch.empty_like(context) if for_context else None,
+    )
+
+
+def _native_gradients(*args: Any) -> tuple[Tensor | None, Tensor | None]:
+    grads = _allocate_gradients(*args)
+    inputs = *args[:3], *(part.contiguous() for part in args[5:7])
+    _core.lift_splat_backward(*map(to_dlpack, inputs), *map(as_output, grads))
+    return grads
+
+
+def _portable_gradients(
+    grad_output: Tensor, depth: Tensor, context: Tensor, *rest: Any
+) -> tuple[Tensor | None, Tensor | None]:
+    *_, ends, entries, for_depth, for_context = rest
+    cells = grad_output.movedim(1, -1)
+    return (
+        _sampled_dot(context.movedim(2, -1), cells, ends, entries) if for_depth else None,
+        _segment_sum(depth, cells, ends, entries).movedim(-1, 2) if for_context else None,
+    )
+
+
+def _differentiate_gradients(ctx: Any, *outer: Tensor | None) -> tuple[Tensor | None, ...]:
+    saved = ctx.saved_tensors
+    grads = differentiate_gradients(
+        lambda *factors: splat_csr(*factors, *saved[3:], True),
+        lambda grad, a, b, *wanted: _backward(grad, a, b, *saved[3:], *wanted),
+        saved[:3],
+        outer,
+        ctx.needs_input_grad[:3],
+    )
+    return *grads, *[None] * 6
+
+
+_backward = define(
+    f"lift_splat_backward(Tensor grad_output, Tensor depth, Tensor context, {_PLAN},"
+    " bool for_depth, bool for_context) -> (Tensor?, Tensor?)",
+    allocate=_allocate_gradients,
+    native=_native_gradients,
+    portable=_portable_gradients,
+    save=save_tensors,
+    backward=_differentiate_gradients,
+)

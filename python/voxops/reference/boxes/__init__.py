@@ -1,0 +1,1 @@
+"""Rotated boxes, against points and against each other."""

@@ -1,0 +1,17 @@
+import torch
+from torch import Tensor
+
+from .._common.pairs import concatenate, first_hits, in_chunks, squared_distances, xyz_planes
+
+
+def ball_query(
+    points: Tensor, centers: Tensor, radius: float, num_samples: int, *, min_radius: float = 0.0
+) -> tuple[Tensor, Tensor]:
+    """See `voxops.ball_query`."""
+    xyz = xyz_planes(points)
+    least, limit = torch.tensor([min_radius, radius], dtype=xyz.dtype).square().tolist()
+    squares = (squared_distances(xyz, part) for part in in_chunks(centers, points))
+    hits = ((square == 0) | ((square >= least) & (square < limit)) for square in squares)
+    indices, counts = concatenate([first_hits(hit, num_samples) for hit in hits])
+    filled = torch.arange(num_samples, device=points.device) < counts[..., None]
+    return torch.where(filled, indices, indices[..., :1] * filled[..., :1]), counts

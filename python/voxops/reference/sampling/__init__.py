@@ -1,0 +1,1 @@
+"""Reading a volume at arbitrary positions."""
