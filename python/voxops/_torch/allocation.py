@@ -1,11 +1,13 @@
-"""Turns torch's errors for sizes that cannot be allocated into ones that name the call."""
+"""Rewrites torch's errors for sizes that cannot be allocated, so that they name the call."""
 
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+
+from .dispatch import Kernel
+from .signature import holds_tensors, map_tensors
 
 _OVERFLOW = re.compile(r"calculation overflowed|integer multiplication overflow")
 _CPU_REFUSAL = re.compile(r"DefaultCPUAllocator: .*?(\d+) bytes")
@@ -13,6 +15,17 @@ _CPU_REFUSAL = re.compile(r"DefaultCPUAllocator: .*?(\d+) bytes")
 
 class OutOfMemoryError(MemoryError, torch.OutOfMemoryError):
     """Caught both by Python's idiom, and by code that retries with a smaller batch."""
+
+
+def explaining_sizes(op: Any, inner: Kernel) -> Kernel:
+    def kernel(*args: Any) -> Any:
+        try:
+            return inner(*args)
+        except RuntimeError as error:
+            raise_if_too_large(error, op, args)
+            raise
+
+    return kernel
 
 
 def raise_if_too_large(error: RuntimeError, op: Any, args: Sequence[Any]) -> None:
@@ -33,8 +46,8 @@ def raise_if_too_large(error: RuntimeError, op: Any, args: Sequence[Any]) -> Non
 
 def _describe(op: Any, args: Sequence[Any]) -> str:
     return ", ".join(
-        f"{argument.name} of shape {tuple(value.shape)}"
-        if isinstance(value, Tensor)
+        f"{argument.name} of shape {map_tensors(lambda tensor: tuple(tensor.shape), value)}"
+        if holds_tensors(value)
         else f"{argument.name}={value}"
         for argument, value in zip(op._schema.arguments, args, strict=False)
     )

@@ -8,6 +8,10 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .dispatch import Kernel
+from .signature import Signature, map_tensors, tensors_in
+from .tensor_lists import passing_lists_flat, with_flat_lists
+
+_SAVED = torch.empty(0, device="meta")  # marks where a saved tensor belongs
 
 
 def transforms_are_active() -> bool:
@@ -22,32 +26,41 @@ def may_be_differentiated(*tensors: Tensor) -> bool:
 
 
 def save_tensors(ctx: Any, inputs: Sequence[Any], output: object) -> None:
+    """A `save` for an operator whose tensors are all plain `Tensor` arguments."""
     ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
 
 
+def save_arguments(ctx: Any, inputs: Sequence[Any], output: object) -> None:
+    """A `save` for any signature. `saved_arguments` gives them back."""
+    ctx.save_for_backward(*tensors_in(inputs))
+    ctx.arguments = map_tensors(lambda _: _SAVED, inputs)
+
+
+def saved_arguments(ctx: Any) -> tuple[Any, ...]:
+    """After `save_arguments`: all the arguments, as they were passed."""
+    tensors = iter(ctx.saved_tensors)
+    return tuple(map_tensors(lambda _: next(tensors), ctx.arguments))
+
+
 class Derivatives:
-    """An operator's backward formula, in the two forms that PyTorch asks for it."""
+    """An operator's backward formula, as a kernel for the dispatcher and for `torch.func`."""
 
-    def __init__(self, name: str, op: Kernel, save: Callable[..., None], backward: Kernel) -> None:
-        self._name, self._op = name, op
-
-        def forward(*args: Any) -> Any:
-            return op(*args)
-
-        def forward_and_save(ctx: Any, *args: Any) -> Any:
-            results = self._below_autograd(*args)
-            save(ctx, args, results)
-            return results
-
-        self._recorded = self._function(forward=forward_and_save, backward=backward)
-        # `torch.func` must meet this one before the dispatcher.
-        self.for_transforms = self._function(
-            forward=forward, setup_context=save, backward=backward, jvp=self._refuse_tangents
-        )
+    def __init__(
+        self,
+        name: str,
+        op: Kernel,
+        signature: Signature,
+        save: Callable[..., None],
+        backward: Kernel,
+    ) -> None:
+        self._name, self._op, self._signature = name, op, signature
+        self._recorded = self._function(self._below_autograd, save, backward, for_transforms=False)
+        # `torch.func` cannot handle a Function inside the dispatcher, so `define` calls this one.
+        self.for_transforms = self._function(op, save, backward, for_transforms=True)
 
     def kernel(self, *args: Any) -> Any:
         """For the Autograd key. `torch.library`'s own silently drops forward mode's tangents."""
-        tensors = [arg for arg in args if isinstance(arg, Tensor)]
+        tensors = self._signature.tensors(args)
         if any(forward_ad.unpack_dual(t).tangent is not None for t in tensors):
             self._refuse_tangents()
         if torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
@@ -61,9 +74,26 @@ class Derivatives:
     def _refuse_tangents(self, *_: Any) -> NoReturn:
         raise NotImplementedError(f"{self._name}: forward-mode derivatives are not supported")
 
-    def _function(self, **methods: Kernel) -> Kernel:
+    def _function(
+        self, compute: Kernel, save: Callable[..., None], backward: Kernel, for_transforms: bool
+    ) -> Kernel:
+        """The `apply` of a new Function. `torch.func` needs `setup_context`, which is slower."""
+        if self._signature.has_tensor_lists:
+            compute, save, backward = with_flat_lists(compute, save, backward)
+
+        def forward(*args: Any) -> Any:
+            return compute(*args)
+
+        def forward_and_save(ctx: Any, *args: Any) -> Any:
+            results = compute(*args)
+            save(ctx, args, results)
+            return results
+
+        methods: dict[str, Kernel] = {"forward": forward_and_save, "backward": backward}
+        if for_transforms:
+            methods |= {"forward": forward, "setup_context": save, "jvp": self._refuse_tangents}
         members = {key: staticmethod(method) for key, method in methods.items()}
         bases = (torch.autograd.Function,)
         function: Any = type(self._name, bases, {**members, "generate_vmap_rule": True})
         apply: Kernel = function.apply
-        return apply
+        return passing_lists_flat(apply) if self._signature.has_tensor_lists else apply

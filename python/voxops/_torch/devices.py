@@ -1,23 +1,43 @@
-"""Devices with no kernel: stock PyTorch on the device, or failing that our kernel on the CPU."""
+"""Devices other than the CPU: ours on CUDA, else stock PyTorch, else ours on the CPU."""
 
 import re
 import warnings
 from typing import Any
 
-from torch import Tensor
+import torch
 
+from .._checks import Check
+from .._runtime import runs_on_gpu
 from .dispatch import Kernel
+from .signature import Signature, map_tensors
 
-# Back ends have no one exception for this, and running out of memory must not be mistaken for it.
+# Back ends raise no single type for a missing operator, and out-of-memory must not count as one.
 _LACKING = re.compile(r"not (currently )?(implemented|support)|n't support|unsupported", re.I)
 
 
-def with_cpu_fallback(name: str, portable: Kernel, cpu: Kernel) -> Kernel:
+def on_own_gpu(name: str, signature: Signature, native: Kernel, elsewhere: Kernel) -> Kernel:
+    """Runs `native` with the tensors' GPU as the current one."""
+    check = Check(name)
+
+    def kernel(*args: Any) -> Any:
+        tensors = signature.named_tensors(args)
+        check.tensors(**tensors)
+        device = next(iter(tensors.values())).device
+        if not runs_on_gpu(device.index):
+            return elsewhere(*args)
+        with torch.cuda.device(device):
+            return native(*args)
+
+    return kernel
+
+
+def with_cpu_fallback(name: str, signature: Signature, portable: Kernel, cpu: Kernel) -> Kernel:
     lacking: set[tuple[object, ...]] = set()
 
     def kernel(*args: Any) -> Any:
-        device = args[0].device
-        kind = (device.type, *(arg.dtype if isinstance(arg, Tensor) else None for arg in args))
+        tensors = signature.tensors(args)
+        device = tensors[0].device
+        kind = (device.type, *(tensor.dtype for tensor in tensors))
         if kind not in lacking:
             try:
                 return portable(*args)
@@ -30,22 +50,16 @@ def with_cpu_fallback(name: str, portable: Kernel, cpu: Kernel) -> Kernel:
                 )
                 warnings.warn(message, stacklevel=2)
                 lacking.add(kind)
-        results = cpu(*(arg.cpu() if isinstance(arg, Tensor) else arg for arg in args))
-        if isinstance(results, Tensor):
-            return results.to(device)
-        return tuple(None if result is None else result.to(device) for result in results)
+        results = cpu(*map_tensors(lambda tensor: tensor.cpu(), args))
+        return map_tensors(lambda result: result.to(device), results)
 
     return kernel
 
 
 def into_outputs_of(allocate: Kernel, compute: Kernel) -> Kernel:
-    """So that the checks, types and strides are those of any other device."""
+    """Copies into `allocate`'s outputs, so that checks, types and strides match the CPU's."""
 
     def kernel(*args: Any) -> Any:
-        outputs, results = allocate(*args), compute(*args)
-        if isinstance(outputs, Tensor):
-            return outputs.copy_(results)
-        pairs = zip(outputs, results, strict=True)
-        return tuple(None if output is None else output.copy_(result) for output, result in pairs)
+        return map_tensors(lambda out, result: out.copy_(result), allocate(*args), compute(*args))
 
     return kernel

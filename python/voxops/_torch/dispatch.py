@@ -1,6 +1,5 @@
-"""When a call need not, or must not, go through PyTorch's dispatcher."""
+"""When a call can skip PyTorch's dispatcher."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,8 +23,7 @@ _UNUSUAL_THREAD = _other_than("ADInplaceOrView", "BackendSelect")
 
 
 def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
-    """Whether the dispatcher would do nothing else. Its trips in and out of Python are half of a
-    small call's time."""
+    """Whether the dispatcher would only call the CPU kernel. It is half a tiny call's time."""
     recording = torch.is_grad_enabled()
     for tensor in tensors:
         if recording and tensor.requires_grad:
@@ -39,7 +37,3 @@ def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
         or forward_ad._current_level >= 0
         or torch._C._autograd._profiler_enabled()
     )
-
-
-def exporting_to_onnx() -> bool:
-    return "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()  # slow to import

@@ -1,45 +1,52 @@
-"""Rules for `torch.vmap`."""
+"""Rules for `torch.vmap`. Their `axes` are nested as the arguments are, with None if not mapped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
 from .dispatch import Kernel
+from .signature import map_tensors, tensors_in
 
 
-def fold_into_batch(op: Kernel, tensor_count: int) -> Kernel:
-    """The mapped axis becomes part of the batch, so there is still one call."""
+def fold_into_batch(
+    op: Kernel, shared: Collection[int], sums_over_batch: Callable[..., bool] | None
+) -> Kernel:
+    """The mapped axis becomes part of the batch, so there is still one call.
+
+    That cannot serve if a `shared` argument is mapped, as the whole batch has only one, nor if a
+    result is summed over the batch, as each mapped element needs its own sum.
+    """
+    loop = one_at_a_time(op)
 
     def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Any, Any]:
-        stacked = [
-            tensor.expand(info.batch_size, *tensor.shape)
-            if axis is None
-            else tensor.movedim(axis, 0)
-            for tensor, axis in zip(args[:tensor_count], axes, strict=False)
-        ]
-        results = op(*(tensor.flatten(0, 1) for tensor in stacked), *args[tensor_count:])
-        leading = stacked[0].shape[:2]
-        if isinstance(results, Tensor):
-            return results.unflatten(0, leading), 0
-        return (
-            tuple(None if result is None else result.unflatten(0, leading) for result in results),
-            tuple(None if result is None else 0 for result in results),
-        )
+        if any(_is_mapped(axes[i]) for i in shared) or (sums_over_batch and sums_over_batch(*args)):
+            looped: tuple[Any, Any] = loop(info, axes, *args)
+            return looped
+
+        def mapped_axis_first(tensor: Tensor, axis: int | None) -> Tensor:
+            if axis is None:
+                return tensor.expand(info.batch_size, *tensor.shape)
+            return tensor.movedim(axis, 0)
+
+        batched = [None if i in shared else arg for i, arg in enumerate(args)]
+        stacked = map_tensors(mapped_axis_first, batched, axes)
+        leading = next(tensors_in(stacked)).shape[:2]
+        folded = map_tensors(lambda tensor: tensor.flatten(0, 1), stacked)
+        results = op(*(args[i] if i in shared else arg for i, arg in enumerate(folded)))
+        return _with_axes(map_tensors(lambda result: result.unflatten(0, leading), results))
 
     return rule
 
 
 def one_at_a_time(op: Kernel) -> Kernel:
-    """For an operator that has no batch axis."""
+    def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Any, Any]:
+        def element(i: int) -> Any:
+            return map_tensors(lambda t, axis: t if axis is None else t.select(axis, i), args, axes)
 
-    def rule(info: Any, axes: Sequence[Any], *args: Any) -> tuple[Tensor, int]:
-        def element(i: int) -> list[Any]:
-            pairs = zip(args, axes, strict=True)
-            return [arg if axis is None else arg.select(axis, i) for arg, axis in pairs]
-
-        return torch.stack([op(*element(i)) for i in range(info.batch_size)]), 0
+        results = [op(*element(i)) for i in range(info.batch_size)]
+        return _with_axes(map_tensors(lambda *parts: torch.stack(parts), *results))
 
     return rule
 
@@ -49,3 +56,11 @@ def refuse_to_map(name: str) -> Kernel:
         raise NotImplementedError(f"{name}: vmap needs results of one size, but the data sets it")
 
     return rule
+
+
+def _is_mapped(axis: Any) -> bool:
+    return any(map(_is_mapped, axis)) if isinstance(axis, (list, tuple)) else axis is not None
+
+
+def _with_axes(results: Any) -> tuple[Any, Any]:
+    return results, map_tensors(lambda _: 0, results)

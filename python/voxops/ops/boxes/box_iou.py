@@ -71,7 +71,7 @@ _areas = define(
     allocate=_allocate_areas,
     native=_native_areas,
     portable=lambda a, b, measure, aligned: _overlap(a, b, measure, None, aligned),
-    autocast_to_float32=(0, 1),
+    autocast_to_float32=("a", "b"),
     batched=False,
 )
 
@@ -91,6 +91,6 @@ _volumes = define(
     allocate=_allocate_volumes,
     native=_native_volumes,
     portable=lambda a, b, origin, aligned: _overlap(a, b, "iou", origin, aligned),
-    autocast_to_float32=(0, 1),
+    autocast_to_float32=("a", "b"),
     batched=False,
 )

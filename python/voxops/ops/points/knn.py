@@ -71,5 +71,5 @@ _forward = define(
     portable=reference.knn,
     save=_save,
     backward=_differentiate,
-    autocast_to_float32=(0, 1),
+    autocast_to_float32=("points", "queries"),
 )

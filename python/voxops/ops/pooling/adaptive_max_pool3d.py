@@ -133,7 +133,7 @@ _forward = define(
     portable=partial(reference.adaptive_max_pool3d, return_indices=True),
     save=_save,
     backward=_differentiate,
-    autocast_to_float32=(0,),
+    autocast_to_float32=("input",),
     autocast_keys=("AutocastCPU",),  # as PyTorch's
 )
 

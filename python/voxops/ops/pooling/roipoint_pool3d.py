@@ -87,7 +87,7 @@ _forward = define(
     portable=_roipoint_pool3d,
     save=_save,
     backward=_differentiate,
-    autocast_to_float32=(0, 2),
+    autocast_to_float32=("points", "boxes"),
 )
 
 

@@ -113,7 +113,7 @@ _forward = define(
     onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
-    autocast_to_float32=(0, 1),
+    autocast_to_float32=("input", "grid"),
 )
 
 
