@@ -6,6 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import voxops
+from voxops import reference
+
 Result = Tensor | tuple[Tensor, ...]
 
 
@@ -31,3 +34,21 @@ def gradients(output: Tensor, *inputs: Tensor) -> tuple[Tensor, Callable[[], tup
     """A seeded gradient for `output`, and the call that takes it back to `inputs`."""
     grad = torch.empty_like(output).normal_(generator=torch.Generator().manual_seed(1))
     return grad, partial(torch.autograd.grad, output, inputs, grad, retain_graph=True)
+
+
+def beside_reference(name: str, *arguments: object) -> Case:
+    """The public function of that name, with its reference as the peer."""
+    ours, peer = (partial(getattr(module, name), *arguments) for module in (voxops, reference))
+    read = size_of(value for value in arguments if isinstance(value, Tensor))
+    return Case(ours, peer, "voxops.reference", read)
+
+
+def beside_gather(
+    ours: Callable[..., Tensor], peer: Callable[..., Tensor], *inputs: Tensor, backward: bool
+) -> Case:
+    """A gather of the first input, forward or backward."""
+    if not backward:
+        return Case(partial(ours, *inputs), partial(peer, *inputs), "gather", size_of(inputs))
+    leaves = [t.requires_grad_() for t in inputs if t.is_floating_point()]
+    grad, job = gradients(ours(*inputs), *leaves)
+    return Case(job, gradients(peer(*inputs), *leaves)[1], "gather", size_of([grad, *inputs[1:]]))

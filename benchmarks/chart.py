@@ -27,8 +27,8 @@ def draw(table: Table, path: Path) -> None:
     for tick in (1, 3, 10, 30, 100):
         parts.append(f'<path d="M{_across(tick):.0f} {_TOP - 4}V{bottom}" stroke="#ddd"/>')
         parts.append(_text(_across(tick), _TOP - 8, str(tick), "middle"))
-    for place, row in enumerate(rows):
-        y, end = _TOP + _ROW * place, _across(float(row[ratio]))
+    for index, row in enumerate(rows):
+        y, end = _TOP + _ROW * index, _across(float(row[ratio]))
         parts += [
             _text(_LEFT - 8, y + 11, row[0], "end"),
             f'<path d="M{_LEFT} {y + 7}H{end:.0f}" stroke="#3f74c4" stroke-width="12"/>',

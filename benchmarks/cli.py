@@ -12,7 +12,7 @@ from voxops import _core
 from voxops._demo.files import BadFileError
 
 from . import chart, sensors
-from .suite import DOCS, Options, Table
+from .suite import CHART, PAGE, Options, Table
 
 _SUITES = {
     "headline": "cases from published models",
@@ -39,7 +39,9 @@ def _parse_arguments() -> argparse.Namespace:
         help="holds kitti.bin, nuscenes.pcd.bin and nuscenes.json (default: generate a scene)",
     )
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/performance.md")
+    parser.add_argument(
+        "--write", action="store_true", help="put the table in docs/guide/performance.md"
+    )
     arguments = parser.parse_args()
     if arguments.write and arguments.filter:
         parser.error("--write needs every case, so it takes no filter")
@@ -57,13 +59,15 @@ def main() -> None:
     options = Options(arguments.filter, arguments.data, arguments.threads)
     table: Table = import_module(f".{arguments.suite}", __package__).run(options)
     if not table.rows:
-        sys.exit(f"bench: no case matches {' '.join(options.words)!r}; see docs/performance.md")
+        sys.exit(
+            f"bench: no case matches {' '.join(options.words)!r}; see docs/guide/performance.md"
+        )
 
     if arguments.suite == "headline":
         setting = f"{_core.active_isa()}, {options.threads} threads, torch {torch.__version__}"
         table = replace(table, notes=[f"{setting}, {scene.name}.", *table.notes])
     print(f"\n{table.as_text()}")
     if arguments.write:
-        table.write(arguments.suite, DOCS / "performance.md")
+        table.write(arguments.suite, PAGE)
         if arguments.suite == "headline":
-            chart.draw(table, DOCS / "speed.svg")
+            chart.draw(table, CHART)

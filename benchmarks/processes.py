@@ -1,5 +1,4 @@
-"""Timings each get a process, or what earlier ones left in the heap would decide who gets fresh
-pages."""
+"""Runs each timing in a new process, so that earlier allocations cannot affect it."""
 
 import multiprocessing
 import os

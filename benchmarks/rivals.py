@@ -14,20 +14,10 @@ from voxops._demo.timing import median_seconds
 
 from . import sensors
 from .case import Case
-from .cases import all_cases
+from .cases import all_cases, all_jobs
 from .measure import check
 from .processes import in_new_process
 from .suite import Options, Table
-
-_OPERATORS = (
-    "grid_sample3d",
-    "adaptive_max_pool3d",
-    "voxel_pool",
-    "lift_splat",
-    "roipoint_pool3d",
-    "group_points",
-    "interpolate_points",
-)
 
 
 def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable[[], Tensor]:
@@ -37,7 +27,7 @@ def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = torch.get_num_threads()
-    # Or its idle threads spin through our turn.
+    # Otherwise its idle threads spin while ours are timed.
     settings.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), settings)
     return lambda: torch.from_numpy(session.run(None, {"x": volume.numpy(), "g": grid.numpy()})[0])
@@ -62,7 +52,7 @@ def run(options: Options) -> Table:
     forward = [
         name
         for name in all_cases(sensors.load(options.data))
-        if name.rpartition(" ")[0] in _OPERATORS and options.wants(name)
+        if name.rpartition(" ")[0] in all_jobs() and options.wants(name)
     ]
     rows = [in_new_process(options.threads, {}, _row, name, options) for name in forward]
     runtime = f"ONNX Runtime {onnxruntime.__version__}"

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-DOCS = Path(__file__).parent.parent / "docs"
+_DOCS = Path(__file__).parent.parent / "docs"
+PAGE = _DOCS / "guide" / "performance.md"
+CHART = _DOCS / "images" / "speed.svg"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Looks away from the headline cases: changes one thing at a time about a middling input."""
+"""Varies one property at a time of a medium-sized input."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -10,7 +10,9 @@ import torch
 import voxops
 from voxops._demo.timing import median_seconds
 
-from . import jobs, searches
+from . import jobs
+from .cases import all_entries, all_jobs
+from .clouds import uniform_cloud
 from .jobs import Variant
 from .processes import REUSE_MEMORY, in_new_process
 from .suite import Options, Table
@@ -26,11 +28,6 @@ _VARIANTS = {
     "float16": Variant(dtype=torch.float16),
     "bfloat16": Variant(dtype=torch.bfloat16),
 }
-_MODES = {
-    f"{mode}, {padding}": Variant(mode=mode, padding=padding)
-    for mode in ("nearest", "bilinear", "bicubic")
-    for padding in ("zeros", "border", "reflection")
-}
 _CLOUDS = {
     **{f"{n:,} points": Variant(places=n) for n in (32, 256, 4096)},
     "batch 8": Variant(batch=8, places=1024),
@@ -42,11 +39,12 @@ _Times = dict[str, dict[str, tuple[float, float]]]  # ours and stock's, by opera
 
 
 def _with_channels(options: Options) -> Iterator[_Pair]:
-    for make, way in itertools.product(jobs.JOBS, ("forward", "backward")):
-        name = f"{make.__name__} {way}"
+    extra = {name: more for entry in all_entries() for name, more in entry.variants.items()}
+    for (operator, make), way in itertools.product(all_jobs().items(), ("forward", "backward")):
+        name = f"{operator} {way}"
         if not options.wants(name):
             continue
-        for label, variant in (_VARIANTS | (_MODES if make is jobs.grid_sample3d else {})).items():
+        for label, variant in (_VARIANTS | extra.get(operator, {})).items():
             torch.manual_seed(0)
             job = make(variant)
             _check(job)
@@ -56,8 +54,10 @@ def _with_channels(options: Options) -> Iterator[_Pair]:
 def _without_channels(options: Options) -> Iterator[_Pair]:
     for label, variant in _CLOUDS.items():
         torch.manual_seed(0)
-        for name, arguments in searches.arguments(variant).items():
+        cloud = uniform_cloud(variant)
+        for name, make in (item for entry in all_entries() for item in entry.on_cloud.items()):
             if options.wants(name):
+                arguments = make(cloud)
                 ours, stock = (
                     partial(getattr(module, name), *arguments)
                     for module in (voxops, voxops.reference)

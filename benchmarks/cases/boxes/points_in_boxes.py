@@ -1,0 +1,29 @@
+from functools import partial
+
+from ... import workloads
+from ...case import Case, beside_reference
+from ...entry import Entry
+from ...gpu_cases import Gpu, NamedCases
+from ...sensors import Sensors
+
+_NAMES = "points_in_boxes", "points_in_boxes_mask"
+
+
+def _headline(name: str, sensors: Sensors) -> Case:
+    return beside_reference(name, *workloads.boxes(name, sensors))
+
+
+def _on_gpu(gpu: Gpu) -> NamedCases:
+    for name in _NAMES:
+        yield from gpu.beside_reference(name, *gpu.batched(*workloads.boxes(name, gpu.sensors)))
+
+
+ENTRY = Entry(
+    headline={f"{name} proposals": partial(_headline, name) for name in _NAMES},
+    on_cloud=dict.fromkeys(_NAMES, lambda c: (c.points, c.boxes)),
+    on_streets={
+        "points_in_boxes": lambda s: (s.points, s.boxes[None, : 512 * s.copies]),
+        "points_in_boxes_mask": lambda s: (s.points, s.boxes[None, :512]),
+    },
+    on_gpu=_on_gpu,
+)

@@ -1,0 +1,44 @@
+from functools import partial
+
+import torch
+
+import voxops
+from voxops import reference
+
+from ... import workloads
+from ...case import Case, size_of
+from ...entry import Entry
+from ...gpu_cases import Gpu, NamedCases
+from ...sensors import Sensors
+
+_RADIUS, _SLOTS = 0.5, 32
+
+
+def _headline(sensors: Sensors) -> Case:
+    from scipy.spatial import cKDTree  # here, as the GPU suite runs without it
+
+    points, centers = workloads.sampled_cloud(sensors)
+
+    def peer() -> object:
+        tree, workers = cKDTree(points[0].numpy()), torch.get_num_threads()
+        return tree.query_ball_point(
+            centers[0].numpy(), _RADIUS, workers=workers, return_sorted=True
+        )
+
+    ours, exact = (
+        partial(m.ball_query, points, centers, _RADIUS, _SLOTS) for m in (voxops, reference)
+    )
+    return Case(ours, peer, "cKDTree", size_of([points, centers]), exact)
+
+
+def _on_gpu(gpu: Gpu) -> NamedCases:
+    points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
+    return gpu.beside_reference("ball_query", points, centers, _RADIUS, _SLOTS)
+
+
+ENTRY = Entry(
+    headline={"ball_query pointrcnn": _headline},
+    on_cloud={"ball_query": lambda c: (c.points, c.centers, 2.0, 16)},
+    on_streets={"ball_query": lambda s: (s.points, s.centers, _RADIUS, _SLOTS)},
+    on_gpu=_on_gpu,
+)

@@ -1,0 +1,40 @@
+from functools import partial
+
+import torch
+
+import voxops
+from voxops import reference
+
+from ... import workloads
+from ...case import Case, size_of
+from ...entry import Entry
+from ...gpu_cases import Gpu, NamedCases
+from ...sensors import Sensors
+
+
+def _headline(sensors: Sensors) -> Case:
+    from scipy.spatial import cKDTree  # here, as the GPU suite runs without it
+
+    queries, points = workloads.sampled_cloud(sensors)
+    return Case(
+        partial(voxops.knn, points, queries, 3),
+        lambda: cKDTree(points[0].numpy()).query(
+            queries[0].numpy(), 3, workers=torch.get_num_threads()
+        ),
+        "cKDTree",
+        size_of([points, queries]),
+        partial(reference.knn, points, queries, 3),
+    )
+
+
+def _on_gpu(gpu: Gpu) -> NamedCases:
+    points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
+    return gpu.beside_reference("knn", centers, points, 3)
+
+
+ENTRY = Entry(
+    headline={"knn pointrcnn": _headline},
+    on_cloud={"knn": lambda c: (c.centers, c.points, 3)},
+    on_streets={"knn": lambda s: (s.centers, s.points, 3)},
+    on_gpu=_on_gpu,
+)
