@@ -3,7 +3,7 @@
     python mmdet3d_detect.py pointrcnn scan.bin [--checkpoint FILE] [--train boxes.json]
 
 Prints what it finds, and the share of a prediction's time that is spent in voxops' operators.
-docs/mmcv.md says what to install. Nothing in the models knows of voxops.
+docs/guide/mmcv.md says what to install. The models are unmodified.
 """
 
 import argparse

@@ -57,8 +57,10 @@ def commands_of(part: str, device: str, highway: Path | None) -> list[Command]:
             [*tool, *only_ours, f"--tool={name}", *pytest, "gpu", "-k", "small"]
             for name in ("memcheck", "racecheck", "synccheck")
         ]
-    operators = [f"tests/test_{path.stem}.py" for path in sorted(PACKAGE.glob("ops/[a-z]*.py"))]
-    return [[*pytest, *operators, "-k", "on_device"]]
+    folders = [
+        f"tests/{family.name}" for family in sorted((ROOT / "python/voxops/ops").glob("[a-z]*"))
+    ]
+    return [[*pytest, *folders, "--all", "-k", "on_device"]]
 
 
 def run_part(part: str, commands: list[Command], device: str) -> tuple[bool, str]:

@@ -1,7 +1,6 @@
 """How the CUDA kernels behave. `./dev gpu` runs this; in its rehearsal the device is the CPU."""
 
 import contextlib
-import itertools
 import math
 import os
 from functools import partial
@@ -9,22 +8,26 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.utils import _pytree as pytree
 
 import voxops
+from voxops._records import all_records
 from voxops.compat import mx_driving
 
 DEVICE = os.environ.get("VOXOPS_TEST_DEVICE", "cuda")
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
-SAMPLINGS = list(
-    itertools.product(
-        ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [False, True]
-    )
-)
 
-VOXELS = (0.5, 0.5, 2), (0, 0, 0, 6, 5, 4)
 
-needs_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+def each_of(records):
+    return pytest.mark.parametrize("record", records, ids=lambda record: record.name)
+
+
+each_record = each_of(all_records())
+# The others wait for the GPU, to learn the size of their results.
+each_asynchronous = each_of([record for record in all_records() if not record.sized_by_data])
+each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 each_way = pytest.mark.parametrize("repeatable", [False, True])
+needs_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
 
 
 @contextlib.contextmanager
@@ -36,130 +39,91 @@ def deterministic(enabled=True):
         torch.use_deterministic_algorithms(False)
 
 
-def scene(dtype=torch.float32, channels=16, points=700, seed=0, channels_last=False):
-    """volume, grid, coords, points, features, boxes."""
-    torch.manual_seed(seed)
-    volume = (torch.randn(2, channels, 6, 9, 37) * 4).round().to(dtype)  # with ties
-    if channels_last:
-        volume = volume.contiguous(memory_format=torch.channels_last_3d)
-    geometry = torch.promote_types(dtype, torch.float32)
-    grid = torch.rand(2, 1, 7, points // 7, 3, dtype=geometry) * 2.6 - 1.3
-    grid[0, 0, 0, :3, 0] = torch.tensor([math.nan, math.inf, 1e30])
-    xyz = torch.rand(2, points, 3, dtype=geometry) * 8 - 1
-    features = torch.randn(2, points, channels).to(dtype)
-    return volume, grid, xyz.floor().int(), xyz, features, torch.rand(2, 9, 7, dtype=geometry) * 5
+def draw(record, dtype=torch.float32, channels=16, large=False, **options):
+    """A sample with edge cases, with this many channels if the operator has any."""
+    sizes = {**record.large} if large else {}
+    if "channels" in record.sizes:
+        sizes["channels"] = channels
+    return record.sample(dtype, sizes=sizes, edge_cases=True, wide_geometry=True, **options)
 
 
-def train(volume, grid, coords, points, features, boxes, sampling=SAMPLINGS[0]):
-    """Every operator's results, and each one's own gradients."""
-    volume, grid, points, features = (
-        t.detach().requires_grad_() for t in (volume, grid, points, features)
-    )
-    frustum = coords.view(2, 2, -1, 2, 5, 3)
-    depth = points[..., 0].to(features.dtype).view(frustum.shape[:-1])
-    context = features[:, :20].view(2, 2, 2, 5, -1).movedim(-1, 2)
-    plan = voxops.splat_plan(frustum, (6, 5, 4), keep_z=True)
-    samples = voxops.furthest_point_sample(points, 60)
-    centers = voxops.group_points(points.detach().mT, samples).mT
-    balls, counts = voxops.ball_query(points, centers, 1.5, 40)
-    distances, nearest = voxops.knn(points.detach(), centers, 3)
-    weights = distances.round().to(features.dtype).requires_grad_()
-    found = (
-        voxops.points_in_boxes(points, boxes),
-        voxops.points_in_boxes_mask(points, boxes),
-        voxops.voxel_coords(points, *VOXELS),
-        voxops.box_iou_bev(*boxes),
-        voxops.box_iou3d(*boxes, aligned=True),
-    )
-    jobs = [
-        ((voxops.group_points(features.mT, balls), samples, balls, counts, *found), [features]),
-        (
-            (voxops.interpolate_points(features.mT, nearest, weights), distances),
-            [features, weights],
-        ),
-        ((voxops.lift_splat(depth, context, plan), *plan), [depth, context]),
-        ((voxops.grid_sample3d(volume, grid, *sampling),), [volume, grid]),
-        (voxops.adaptive_max_pool3d(volume, (4, 5, 7), True), [volume]),
-        (voxops.adaptive_max_pool3d(volume, 1, True), [volume]),
-        ((voxops.voxel_pool(coords, features, (6, 5, 4)),), [features]),
-        (voxops.roipoint_pool3d(points, features, boxes, 24), [points, features]),
-    ]
-    results = []
-    for outputs, leaves in jobs:
-        steps = torch.arange(outputs[0].numel(), device=volume.device) % 17 - 8
-        grad = steps.view(outputs[0].shape).to(volume.dtype) / 8
-        results += [*(o.detach() for o in outputs), *torch.autograd.grad(outputs[0], leaves, grad)]
-    return results
-
-
-def to_device(tensors, device=DEVICE):
-    return [tensor.to(device) for tensor in tensors]
+def channels_last(tensor):
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if tensor.ndim > 2 else tensor
 
 
 def assert_close(actual, expected):
     """Indices are equal. Values differ by a rounding each, and by the order of float32 sums."""
-    for a, e in zip(actual, expected, strict=True):
+    for a, e in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
         tolerances = {}
         if e.is_floating_point():
             noise = 1e-13 if e.dtype == torch.float64 else 2e-5
-            tolerances = {"rtol": torch.finfo(e.dtype).eps, "atol": noise * e.abs().max().item()}
-        torch.testing.assert_close(a.cpu(), e.cpu(), **tolerances)
+            largest = e.nan_to_num(0, 0, 0).abs().max().item()
+            tolerances = {"rtol": torch.finfo(e.dtype).eps, "atol": noise * largest}
+        torch.testing.assert_close(a.cpu(), e.cpu(), equal_nan=True, **tolerances)
 
 
-def assert_like_cpu(inputs, repeatable, function=train):
+def assert_like_cpu(record, sample, repeatable):
     with deterministic(repeatable):
-        assert_close(function(*to_device(inputs)), function(*inputs))
+        assert_close(sample.to(DEVICE).evaluate(record.function), sample.evaluate(record.function))
+
+
+def our_kernels_in(job):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        job()
+        torch.cuda.synchronize()
+    on_gpu = (e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA)
+    return [event.name for event in on_gpu if "voxops" in event.name]
 
 
 @needs_gpu
-def test_the_kernels_are_native():
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        train(*to_device(scene()))
-        torch.cuda.synchronize()
-    names = " ".join(event.name for event in profile.events())
-    for kernel in (
-        "sample_across_channels",
-        "pool_windows",
-        "add_runs",
-        "find_points",
-        "sum_lists",
-    ):
-        assert kernel in names
+@each_record
+def test_the_kernels_are_native(record):
+    assert our_kernels_in(partial(record.function, **draw(record).to(DEVICE).arguments))
 
 
+@each_record
 @each_way
 @pytest.mark.parametrize(("dtype", "channels"), [(torch.float32, 3), (torch.float16, 21)])
-def test_small_cases(dtype, channels, repeatable):
-    assert_like_cpu(scene(dtype, channels, points=280), repeatable)
+def test_small_cases(record, dtype, channels, repeatable):
+    assert_like_cpu(record, draw(record, dtype, channels), repeatable)
 
 
+@each_record
 @each_way
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
-@pytest.mark.parametrize(("channels", "channels_last"), [(1, False), (19, False), (40, True)])
-def test_every_mode_agrees_with_the_cpu(dtype, channels, channels_last, repeatable):
-    inputs = scene(dtype, channels, channels_last=channels_last)
-    for sampling in SAMPLINGS:
-        assert_like_cpu(inputs, repeatable, partial(train, sampling=sampling))
+@each_float
+def test_every_variant_agrees_with_the_cpu(record, dtype, repeatable):
+    for variant in ({}, *record.variants):
+        for channels, layout in ((1, torch.clone), (19, torch.clone), (40, channels_last)):
+            sample = draw(record, dtype, channels, variant=variant).map(layout)
+            assert_like_cpu(record, sample, repeatable)
 
 
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_deterministic_runs_repeat_their_bits(dtype):
-    inputs = to_device(scene(dtype, points=70_000))
+@each_record
+@each_way
+def test_large_cases(record, repeatable):
+    assert_like_cpu(record, draw(record, channels=19, large=True), repeatable)
+    sample = draw(record, torch.float16, channels=40, large=True).map(channels_last)
+    assert_like_cpu(record, sample, repeatable)
+
+
+@each_record
+@each_float
+def test_deterministic_runs_repeat_their_bits(record, dtype):
+    run = partial(draw(record, dtype, large=True).to(DEVICE).evaluate, record.function)
     with deterministic():
-        first = train(*inputs)
+        first = run()
         for _ in range(3):
-            torch.testing.assert_close(train(*inputs), first, rtol=0, atol=0)
+            torch.testing.assert_close(run(), first, rtol=0, atol=0, equal_nan=True)
 
 
-@pytest.mark.parametrize("points", [280, 70_000], ids=["small", "large"])
-def test_results_that_the_data_sizes(points):
-    def detect(scan, boxes):
-        scores, labels = scan[: len(boxes), 3].round(), scan[: len(boxes), 2].int() % 2
-        kept = voxops.nms_bev(boxes, scores, 0.3, labels=labels)
-        return kept, *voxops.voxelize(scan, *VOXELS, 5, 90)
-
-    scan = torch.cat(scene(points=points)[3:5], 2)[0]
-    assert_like_cpu((scan, torch.rand(min(points, 3000), 7) * 5), False, detect)
+def scene():
+    """volume, grid, coords, points, features, boxes."""
+    torch.manual_seed(0)
+    volume = (torch.randn(2, 16, 6, 9, 37) * 4).round()  # with ties
+    grid = torch.rand(2, 1, 7, 100, 3) * 2.6 - 1.3
+    grid[0, 0, 0, :3, 0] = torch.tensor([math.nan, math.inf, 1e30])
+    xyz = torch.rand(2, 700, 3) * 8 - 1
+    return volume, grid, xyz.floor().int(), xyz, torch.randn(2, 700, 16), torch.rand(2, 9, 7) * 5
 
 
 def test_accelerate_and_the_drivingsdk_calls():
@@ -175,52 +139,61 @@ def test_accelerate_and_the_drivingsdk_calls():
         grad = mx_driving._C.voxel_pool_train_backward(output.movedim(3, 1), memo, 2, 700, 16, 5, 6)
         return output, memo, grad, *mx_driving.roipoint_pool3d(8, points, features, boxes)
 
-    expected = stock(*scene())
+    expected, placed = stock(*scene()), [tensor.to(DEVICE) for tensor in scene()]
     with voxops.accelerate(), deterministic():  # which ATen's own CUDA backwards refuse
-        assert_close(stock(*to_device(scene())), expected)
-    assert_like_cpu(scene(), False, low_level)
+        assert_close(stock(*placed), expected)
+    assert_close(low_level(*placed), low_level(*scene()))
 
 
 @needs_gpu
+@each_asynchronous
 @each_way
-def test_a_side_stream_without_synchronising(repeatable):
-    inputs, stream = scene(), torch.cuda.Stream()
-    real, placed = to_device(inputs), to_device(scene(seed=1))
+def test_a_side_stream_without_synchronising(record, repeatable):
+    sample, stream = draw(record), torch.cuda.Stream()
+    real, placed = sample.to(DEVICE), draw(record, seed=1).to(DEVICE)
     torch.cuda.synchronize()
     torch.cuda.set_sync_debug_mode("error")
     try:
         with torch.cuda.stream(stream), deterministic(repeatable):
             torch.cuda._sleep(200_000_000)  # a kernel on any other stream would see the old inputs
-            for old, new in zip(placed, real, strict=True):
+            for old, new in zip(placed.tensors, real.tensors, strict=True):
                 old.copy_(new)
-            results = train(*placed)
+            results = placed.evaluate(record.function)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     stream.synchronize()
-    assert_close(results, train(*inputs))
+    assert_close(results, sample.evaluate(record.function))
 
 
 @needs_gpu
+@each_asynchronous
 @each_way
-def test_a_captured_graph_replays_on_new_inputs(repeatable):
-    placed, graph = to_device(scene(seed=1)), torch.cuda.CUDAGraph()
+def test_a_captured_graph_replays_on_new_inputs(record, repeatable):
+    sample, placed, graph = draw(record), draw(record, seed=1).to(DEVICE), torch.cuda.CUDAGraph()
     with deterministic(repeatable):
-        train(*placed)
+        placed.evaluate(record.function)
         torch.cuda.synchronize()
         with torch.cuda.graph(graph):
-            results = train(*placed)
-    for old, new in zip(placed, scene(), strict=True):
+            results = placed.evaluate(record.function)
+    for old, new in zip(placed.tensors, sample.tensors, strict=True):
         old.copy_(new)
     graph.replay()
-    assert_close(results, train(*scene()))
+    assert_close(results, sample.evaluate(record.function))
 
 
 @needs_gpu
-def test_offsets_beyond_32_bits():
-    volume, *others = scene(torch.float16, channels=2)
-    whole = torch.zeros(6, 2**29, dtype=torch.float16, device=DEVICE)
-    far = whole[:, : volume[:, :, 0].numel()].view(6, 2, 2, 9, 37).movedim(0, 2).copy_(volume)
-    assert_close(train(far, *to_device(others)), train(volume, *others))
+@each_record
+def test_offsets_beyond_32_bits(record):
+    def far(tensor):
+        """A half tensor, with its last slice along axis 0 more than 2^31 elements in."""
+        if tensor.dtype != torch.float16:
+            return tensor
+        strides = (2**31 // (len(tensor) - 1) + 64, *tensor.stride()[1:])
+        return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
+
+    sample = record.sample(torch.float16, edge_cases=True)
+    actual = sample.to(DEVICE).map(far).evaluate(record.function)
+    assert_close(actual, sample.evaluate(record.function))
 
 
 @needs_gpu
@@ -240,6 +213,8 @@ def test_tensors_on_different_devices_are_refused():
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
-def test_a_device_that_is_not_the_current_one():
-    assert_close(train(*to_device(scene(), "cuda:1")), train(*scene()))
+@each_record
+def test_a_device_that_is_not_the_current_one(record):
+    sample = draw(record)
+    assert_close(sample.to("cuda:1").evaluate(record.function), sample.evaluate(record.function))
     assert torch.cuda.current_device() == 0

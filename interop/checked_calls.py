@@ -6,6 +6,7 @@ A difference raises. The last line printed is JSON: how many calls of each kind 
 was not empty, and so had something to compare.
 """
 
+import inspect
 import json
 import runpy
 import sys
@@ -13,18 +14,21 @@ from collections import Counter
 
 import torch
 
-import voxops
-from voxops import reference
+from voxops._records import all_records
+from voxops.ops.boxes.box_iou import overlap_bev
 from voxops.reference.boxes.box_iou import _overlap_bev
-from voxops.reference.points.furthest_point_sample import _sample_by_distances
 
-PRIVATE = {"overlap_bev": _overlap_bev, "sample_by_distances": _sample_by_distances}
-# For assert_close. The rest pick or copy, so they must be equal.
-TOLERANCES = {
-    "box_iou3d": {},
-    "interpolate_points": {},
-    "knn": {"rtol": torch.finfo().eps, "atol": 0},  # torch's square root may be a last bit off
-    "overlap_bev": {},
+
+def tolerances_of(record):
+    if record.tolerance is None:
+        return {"rtol": 0, "atol": 0}
+    return {"rtol": torch.finfo().eps, "atol": 0} if record.tolerance == 0 else {}
+
+
+# By function: its reference, and the tolerances for `assert_close`.
+SPECIFICATIONS = {
+    overlap_bev: (_overlap_bev, {}),
+    **{record.function: (record.reference, tolerances_of(record)) for record in all_records()},
 }
 
 compared = Counter()
@@ -32,8 +36,7 @@ compared = Counter()
 
 def checked(operator):
     name = operator.__name__
-    specification = PRIVATE.get(name) or getattr(reference, name)
-    tolerance = TOLERANCES.get(name, {"rtol": 0, "atol": 0})
+    specification, tolerance = SPECIFICATIONS[operator]
 
     def call(*args, **kwargs):
         actual = operator(*args, **kwargs)
@@ -76,9 +79,9 @@ def gradient_check(name, specification, args):
 
 def check_every_operator():
     for module_name, module in list(sys.modules.items()):
-        if module_name.startswith(f"{voxops.compat.__name__}._mmcv."):
+        if module_name.startswith(("voxops.compat._mmcv.", "voxops.compat._common.")):
             for name, value in list(vars(module).items()):
-                if getattr(value, "__module__", "").startswith("voxops.ops."):
+                if inspect.isfunction(value) and value in SPECIFICATIONS:
                     setattr(module, name, checked(value))
 
 

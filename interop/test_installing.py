@@ -31,7 +31,7 @@ def test_one_wheel_passes_the_tests_on_each_torch(environment, wheel, torch):
         "-c", "import voxops; print(voxops)", cwd=ROOT
     )
     print(environment.run("-m", "voxops", "info"))
-    print(environment.run("-m", "pytest", "-q", cwd=ROOT).splitlines()[-1])
+    print(environment.run("-m", "pytest", "-q", "--all", cwd=ROOT).splitlines()[-1])
 
 
 def test_the_wheel_has_types(environment, wheel):

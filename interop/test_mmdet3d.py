@@ -11,7 +11,7 @@ import torch
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parent / "examples" / "mmdet3d_detect.py"
-# As in docs/mmcv.md.
+# As in docs/guide/mmcv.md.
 PACKAGES = ["mmcv-lite==2.1.0", "mmdet==3.3.0", "mmdet3d==1.4.0", "nuscenes-devkit>=1.2"]
 
 POINTNET = {"furthest_point_sample", "ball_query", "group_points", "group_points backward"}

@@ -8,15 +8,32 @@ from hypothesis import HealthCheck, settings
 from on_device import OnDevice
 from voxops import _core
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=100,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all",
+        action="store_true",
+        help="also run the cases marked exhaustive, and draw more examples for each property",
+    )
+
+
+def pytest_configure(config):
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=100 if config.getoption("--all") else 15,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        slow = [item for item in items if item.get_closest_marker("exhaustive")]
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+        config.hook.pytest_deselected(items=slow)
 
 
 @pytest.fixture(autouse=True)

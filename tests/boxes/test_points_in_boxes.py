@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import shapely
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import clouds
+import support as s
+from polygons import polygons
+from voxops import points_in_boxes, points_in_boxes_mask, reference
+from voxops._demo.files import read_labels, read_scan
+
+
+def both(points, boxes, origin="bottom"):
+    return [f(points, boxes, origin=origin) for f in (points_in_boxes, points_in_boxes_mask)]
+
+
+@s.each_isa
+def test_faces_and_nan():
+    points = torch.tensor([[[0, 0, 0], [0, 0, 2], [2, 0, 1], [0, 0, math.nan], [0, 0, -1]]])
+    boxes = torch.tensor([[[0.0, 0, 0, 4, 2, 1, 0], [0, 0, 0, 4, 2, 2, 0]]])
+    first, mask = both(points, boxes)
+    assert (first.tolist(), first.dtype) == ([[0, 1, -1, -1, -1]], torch.int64)
+    assert (mask[0].T.tolist(), mask.dtype) == ([[1, 0, 0, 0, 0], [1, 1, 0, 0, 0]], torch.bool)
+    assert points_in_boxes(points, boxes, origin="center").tolist() == [[0, -1, -1, -1, 1]]
+
+
+def test_points_on_the_bottom_face_are_inside():
+    boxes = torch.rand(5000, 1, 7) * 9 + 0.1
+    assert (points_in_boxes(boxes[..., :3], boxes) == 0).all()
+
+
+@s.each_isa
+@given(st.data(), s.seeds, s.floats, clouds.kinds, clouds.sizes, clouds.search_counts)
+def test_equals_brute_force(data, seed, dtype, kind, count, box_count):
+    torch.manual_seed(seed)
+    points, origin = clouds.cloud(kind, 2, count), data.draw(st.sampled_from(["bottom", "center"]))
+    boxes = s.sprinkled(clouds.boxes_near(points, box_count), s.NON_FINITE, 0.01).to(dtype)
+    points = points.to(dtype)
+    first, mask = both(s.restrided(data, points), s.restrided(data, boxes), origin)
+    assert torch.equal(first, reference.points_in_boxes(points, boxes, origin=origin))
+    assert torch.equal(mask, reference.points_in_boxes_mask(points, boxes, origin=origin))
+
+
+@s.each_isa
+def test_equals_shapely():
+    points = 5 * torch.randn(1, 9000, 3).double() * torch.tensor([1, 1, 0])
+    boxes = clouds.boxes_near(points, 70)
+    boxes[..., 2] = 0
+    x, y, _ = points[0, :, None].numpy().transpose(2, 0, 1)
+    expected = shapely.contains_xy(polygons(boxes[0]), x, y)
+    assert torch.equal(points_in_boxes_mask(points, boxes)[0], torch.tensor(expected))
+    s.assert_independent_of_threads(lambda: [t.long() for t in both(points, boxes)])
+
+
+def test_published_counts(real_data):
+    points, labels = read_scan(real_data / "kitti.bin"), read_labels(real_data / "kitti.json")
+    mask = both(points[None, :, :3].float(), labels.boxes[None].float(), labels.origin)[1]
+    assert mask[0].sum(0).tolist() == labels.published_counts
+
+
+@s.each_isa
+@pytest.mark.parametrize("empty", range(3))
+def test_empty_axes(empty):
+    batch, count, box_count = (0 if axis == empty else 2 for axis in range(3))
+    inputs = torch.ones(batch, count, 3), torch.ones(batch, box_count, 7)
+    first, mask = both(*inputs)
+    assert torch.equal(first, torch.full((batch, count), -1))
+    assert torch.equal(first, reference.points_in_boxes(*inputs))
+    assert mask.shape == reference.points_in_boxes_mask(*inputs).shape == (batch, count, box_count)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match=r"^points_in_boxes: boxes must .*7\), got \(1, 2, 9\)"):
+        points_in_boxes(torch.ones(1, 4, 3), torch.ones(1, 2, 9))
+    with pytest.raises(ValueError, match=r"^points_in_boxes_mask: origin must be 'bottom' or"):
+        points_in_boxes_mask(torch.ones(1, 4, 3), torch.ones(1, 2, 7), origin="top")

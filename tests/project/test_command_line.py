@@ -1,0 +1,140 @@
+"""`python -m voxops demo` and `python -m voxops info`."""
+
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import voxops
+from voxops import _core
+from voxops._demo.files import BadFileError, read_labels, read_scan
+
+POINTS = np.random.default_rng(0).uniform([-20, -20, -2, 0, 0], [20, 20, 1, 1, 31], (400, 5))
+POINTS = POINTS.astype(np.float32)
+BOX = [0, 0, -2, 10, 8, 3, 0]
+
+
+def run(*arguments, cwd=None, **environment):
+    return subprocess.run(
+        [sys.executable, "-m", "voxops", *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def test_info_names_the_forced_instruction_set():
+    narrowest = _core.available_isas()[0]
+    lines = run("info", VOXOPS_ISA=narrowest, OMP_NUM_THREADS="1").stdout
+    assert re.search(rf"voxops +{voxops.__version__}\n", lines)
+    assert re.search(rf"instruction set +{narrowest} ", lines)
+    assert re.search(r"threads +1\nback ends +cpu", lines)
+
+
+def test_an_unknown_instruction_set_gets_one_line():
+    result = run("info", VOXOPS_ISA="mmx")
+    assert result.returncode == 1
+    assert re.fullmatch(r"voxops: VOXOPS_ISA must name .*, got 'mmx'\n", result.stderr)
+
+
+def test_the_demo_agrees_with_stock_and_saves_a_picture(tmp_path):
+    result = run("demo", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    differences = [float(d) for d in re.findall(r"\dx +(\S+)\n", result.stdout)]
+    assert len(differences) == 5
+    assert max(differences) < 0.01
+    with Image.open(tmp_path / "voxops-demo.png") as picture:
+        assert len(picture.getcolors(1 << 24)) > 20
+
+
+@pytest.mark.exhaustive
+def test_the_demo_counts_the_points_in_each_box_of_a_map(tmp_path):
+    utm = np.array([5e5, 5.4e6, 100, 0, 0, 0, 0])
+    (tmp_path / "scan.npy").write_bytes(npy(POINTS[:, :3] + utm[:3]))
+    boxes = np.array([BOX, [90, 90, 0, 1, 1, 1, 0]]) + utm
+    (tmp_path / "boxes.json").write_text(json.dumps(boxes.tolist()))
+    result = run("demo", "scan.npy", "--boxes", "boxes.json", cwd=tmp_path)
+    inside = ((abs(POINTS[:, 0]) < 5) & (abs(POINTS[:, 1]) < 4)).sum()
+    assert f"Points in each box: {inside}, 0\n" in result.stdout
+
+
+def test_the_demo_on_a_missing_file_gets_one_line(tmp_path):
+    result = run("demo", "scan.bin", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == "voxops: scan.bin: no such file or directory\n"
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "columns"),
+    [
+        ("scan.bin", POINTS[:, :4].tobytes(), 4),
+        ("SCAN.PCD.BIN", POINTS.tobytes(), 5),
+        ("scan.npy", npy(np.asfortranarray(POINTS[:, :3]).astype(">f8")), 3),
+        ("scan.npy", npy(np.vstack([POINTS, np.full(5, np.nan)])), 5),
+    ],
+    ids=["kitti", "nuscenes", "big-endian columns", "a missed return"],
+)
+def test_scans_are_read(tmp_path, name, data, columns):
+    (tmp_path / name).write_bytes(data)
+    np.testing.assert_array_equal(read_scan(tmp_path / name), POINTS[:, :columns])
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("scan.bin", b"", "is empty"),
+        ("scan.bin", POINTS[:, :4].tobytes()[:-3], "is truncated"),
+        ("scan.bin", POINTS.tobytes(), "is misnamed"),
+        ("scan.pcd.bin", POINTS[:, :4].tobytes(), "is misnamed"),
+        ("scan.npy", npy(POINTS)[:-9], "is truncated"),
+        ("scan.npy", npy(POINTS).replace(b"), }", b"    "), "not a plain .npy"),
+        ("scan.npy", npy(POINTS.T), r"must have shape .* got \(5, 400\)"),
+        ("scan.npy", npy(POINTS[:, :3] > 0), "must hold plain numbers"),
+        ("scan.npy", npy(POINTS * np.nan), "holds no point"),
+        ("scan.ply", b"ply", "name must end in"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_scans_name_the_cause(tmp_path, name, data, cause):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(BadFileError, match=cause):
+        read_scan(tmp_path / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_boxes_are_read_as_editors_save_them(tmp_path, encoding):
+    text = json.dumps({"boxes": [BOX], "box_origin": "center"}, indent=2)
+    (tmp_path / "boxes.json").write_text(text, encoding, newline="\r\n")
+    labels = read_labels(tmp_path / "boxes.json")
+    assert (labels.boxes.tolist(), labels.origin) == ([BOX], "center")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"boxes": [[0, 0', "is not valid JSON"),
+        ('{"cars": []}', 'has no list of "boxes"'),
+        (json.dumps([BOX, BOX[:6]]), "box 2 must be 7 finite numbers"),
+        (json.dumps([[*BOX[:6], float("nan")]]), "box 1 must be 7 finite numbers"),
+        (json.dumps([[0, 0, 0, 1, -1, 1, 0]]), "no negative size"),
+        (json.dumps({"boxes": [BOX], "box_origin": "top"}), 'got "top"'),
+    ],
+)
+def test_bad_boxes_name_the_cause(tmp_path, text, cause):
+    (tmp_path / "boxes.json").write_text(text)
+    with pytest.raises(BadFileError, match=cause):
+        read_labels(tmp_path / "boxes.json")
