@@ -26,8 +26,8 @@ class Cloud:
 
 
 def uniform_cloud(v: Variant) -> Cloud:
-    side, few = math.sqrt(v.places), v.places // 4
-    points = torch.rand(v.batch, v.places, 3) * torch.tensor([side, side, 2])
+    side, few = math.sqrt(v.elements), v.elements // 4
+    points = torch.rand(v.batch, v.elements, 3) * torch.tensor([side, side, 2])
     boxes = torch.cat([points[:, :few], 1 + 3 * torch.rand(v.batch, few, 4)], 2)
     points, grid = points.to(v.dtype), ((0.5, 0.5, 1), (0, 0, 0, side, side, 2))
     return Cloud(points, points[:, :few], boxes.to(v.dtype), grid)

@@ -15,26 +15,26 @@ from .case import gradients
 class Variant:
     channels: int = 32
     batch: int = 1
-    places: int = 16_384  # voxels or points, in each batch element
+    elements: int = 16_384  # voxels or points, in each batch element
     channels_last: bool = False
     dtype: torch.dtype = torch.float32
     mode: str = "bilinear"
     padding: str = "zeros"
 
     def volume(self) -> tuple[int, int, int]:
-        side = round((self.places * 2) ** (1 / 3))
-        return max(self.places // side**2, 1), side, side
+        side = round((self.elements * 2) ** (1 / 3))
+        return max(self.elements // side**2, 1), side, side
 
-    def features(self, *places: int) -> Tensor:
-        """(B, C, *places)."""
+    def features(self, *shape: int) -> Tensor:
+        """(B, C, *shape)."""
         if self.channels_last:
-            return torch.randn(self.batch, *places, self.channels, dtype=self.dtype).movedim(-1, 1)
-        return torch.randn(self.batch, self.channels, *places, dtype=self.dtype)
+            return torch.randn(self.batch, *shape, self.channels, dtype=self.dtype).movedim(-1, 1)
+        return torch.randn(self.batch, self.channels, *shape, dtype=self.dtype)
 
-    def pillars(self, *places: int) -> tuple[Tensor, tuple[int, int, int]]:
-        """Random coords, (B, *places, 3), about 16 to a cell, and the size of their grid."""
-        side = math.ceil(math.sqrt(self.places / 16))
-        coords = torch.randint(side + 1, (self.batch, *places, 3)) * torch.tensor([1, 1, 0])
+    def pillars(self, *shape: int) -> tuple[Tensor, tuple[int, int, int]]:
+        """Random coords, (B, *shape, 3), about 16 to a cell, and the size of their grid."""
+        side = math.ceil(math.sqrt(self.elements / 16))
+        coords = torch.randint(side + 1, (self.batch, *shape, 3)) * torch.tensor([1, 1, 0])
         return coords.int(), (side, side, 1)
 
 

@@ -31,7 +31,7 @@ def _search(name: str, arguments: Callable[[Streets], tuple[object, ...]], scene
 
 
 def _calls(folder: Path | None, times: int) -> dict[str, Callable[[], _Call]]:
-    variant, scene = jobs.Variant(places=262_144 * times), streets(sensors.load(folder), times)
+    variant, scene = jobs.Variant(elements=262_144 * times), streets(sensors.load(folder), times)
     searches = (item for entry in all_entries() for item in entry.on_streets.items())
     return {
         **{

@@ -34,8 +34,8 @@ def _real(folder: Path) -> Sensors:
 def _generated() -> Sensors:
     intrinsics = torch.tensor([[1260.0, 0, 800], [0, 1260, 450], [0, 0, 1]])
     cameras = []
-    for place in range(6):
-        cos, sin = math.cos(place * math.pi / 3), math.sin(place * math.pi / 3)
+    for camera in range(6):
+        cos, sin = math.cos(camera * math.pi / 3), math.sin(camera * math.pi / 3)
         pose = [[sin, -cos, 0, 0], [0, 0, -1, -0.3], [cos, sin, 0, -0.5], [0, 0, 0, 1]]
         cameras.append((intrinsics, torch.tensor(pose)))
     front, full = street(64, 300, math.pi / 2)[0], street(32, 1160)[0]

@@ -7,7 +7,7 @@ GridSize = tuple[int, int, int]
 
 
 def pillars_of(coords: Tensor, size: GridSize) -> Tensor:
-    """Each point's pillar, counted through the batch; those outside the grid share one more."""
+    """Each point's flat pillar index in the batch. Points outside the grid get one past the end."""
     batches, (width, height, _) = len(coords), size
     coords = coords.view(batches, -1, 3)
     inside = ((coords >= 0) & (coords < torch.tensor(size))).all(-1)

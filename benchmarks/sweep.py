@@ -17,21 +17,22 @@ from .jobs import Variant
 from .processes import REUSE_MEMORY, in_new_process
 from .suite import Options, Table
 
-# A stock call that is quicker than this says more about Python than about either kernel.
+# A stock call that is quicker than this mostly measures Python's overhead.
 _QUICK_SECONDS = 250e-6
 
 _VARIANTS = {
     **{f"{c} channel{'s' * (c > 1)}": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
     "batch 8": Variant(batch=8),
-    **{f"{n:,} places": Variant(places=n) for n in (32, 1024, 262_144)},
+    **{f"{n:,} places": Variant(elements=n) for n in (32, 1024, 262_144)},
     "channels-last": Variant(channels_last=True),
     "float16": Variant(dtype=torch.float16),
     "bfloat16": Variant(dtype=torch.bfloat16),
 }
 _CLOUDS = {
-    **{f"{n:,} points": Variant(places=n) for n in (32, 256, 4096)},
-    "batch 8": Variant(batch=8, places=1024),
-    **{name: Variant(places=1024, dtype=getattr(torch, name)) for name in ("float16", "bfloat16")},
+    **{f"{n:,} points": Variant(elements=n) for n in (32, 256, 4096)},
+    "batch 8": Variant(batch=8, elements=1024),
+    "float16": Variant(elements=1024, dtype=torch.float16),
+    "bfloat16": Variant(elements=1024, dtype=torch.bfloat16),
 }
 
 _Pair = tuple[str, str, list[Callable[[], object]]]  # an operator, an input, and ours and stock's

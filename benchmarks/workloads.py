@@ -111,7 +111,7 @@ def voxel_pool(
 
 
 def product(depth: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
-    """(B, cams, D, H, W, C). The channels go last first, so that it needs no transposing."""
+    """(B, cams, D, H, W, C). Transposes `context` first, which is cheaper than the product."""
     return depth[..., None] * context.movedim(2, -1).contiguous()[:, :, None]
 
 

@@ -33,8 +33,9 @@ def voxel_coordinates(intrinsics: Tensor, lidar_to_camera: Tensor, truncate: boo
         indexing="ij",
     )
     to_lidar = lidar_to_camera.inverse()
-    turn, shift = to_lidar[:, :3, :3] @ intrinsics.inverse(), to_lidar[:, None, None, None, :3, 3]
-    xyz = torch.einsum("nij,dhwj->ndhwi", turn, torch.stack([u * depth, v * depth, depth], -1))
+    unproject = to_lidar[:, :3, :3] @ intrinsics.inverse()
+    shift = to_lidar[:, None, None, None, :3, 3]
+    xyz = torch.einsum("nij,dhwj->ndhwi", unproject, torch.stack([u * depth, v * depth, depth], -1))
     voxels = (xyz + shift - CORNER) / VOXEL
     # BEVDepth truncates toward zero rather than flooring, so points up to a voxel below the grid
     # land in its first one: here, everything down to 8 m under it. Its checkpoints depend on that.
@@ -44,8 +45,8 @@ def voxel_coordinates(intrinsics: Tensor, lidar_to_camera: Tensor, truncate: boo
 def made_up_rig() -> tuple[Tensor, Tensor]:
     """Six cameras that look outward."""
     poses = []
-    for place in range(6):
-        cos, sin = math.cos(place * math.pi / 3), math.sin(place * math.pi / 3)
+    for camera in range(6):
+        cos, sin = math.cos(camera * math.pi / 3), math.sin(camera * math.pi / 3)
         poses.append([[sin, -cos, 0, 0], [0, 0, -1, -0.3], [cos, sin, 0, -0.5], [0, 0, 0, 1]])
     intrinsics = torch.tensor([[1260.0, 0, 800], [0, 1260, 450], [0, 0, 1]])
     return intrinsics.expand(6, 3, 3), torch.tensor(poses)

@@ -1,7 +1,7 @@
 """Times a step of MONAI's deformable registration, with and without `voxops.accelerate()`.
 
 Needs `pip install monai`, whose release 1.6.2 cannot be imported on torch 2.16.
-Nothing in the two models knows of voxops.
+The two models are unmodified.
 """
 
 import contextlib

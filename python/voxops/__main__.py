@@ -26,7 +26,7 @@ def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m voxops")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="print the version, instruction set, threads and back ends")
-    demo = commands.add_parser("demo", help="run every operator on a scan, beside stock PyTorch")
+    demo = commands.add_parser("demo", help="run four operators on a scan, beside stock PyTorch")
     demo.add_argument(
         "scan",
         nargs="?",

@@ -17,7 +17,7 @@ INDEX_TYPES = (torch.int32, torch.int64)
 ORIGINS = {"bottom": 0, "center": 1}
 
 _LARGEST_SIZE = 2**63 - 1
-_NUMBERS = {3: "three", 5: "five", 6: "six"}
+_COUNT_WORDS = {3: "three", 5: "five", 6: "six"}
 
 
 def _either(options: Iterable[str]) -> str:
@@ -87,19 +87,21 @@ class Check:
         return [self.number(name, value) for value in self.items(name, values, count, "numbers")]
 
     def items(self, name: str, values: Any, count: int, kind: str = "sizes") -> list[Any]:
-        """Those of a sequence, array or tensor."""
+        """The `count` items of a sequence, array or tensor."""
         items = values.tolist() if hasattr(values, "tolist") else values
         if not isinstance(items, (list, tuple, range)):
-            self.fail(TypeError, name, f"be a sequence of {_NUMBERS[count]} {kind}", repr(items))
+            self.fail(
+                TypeError, name, f"be a sequence of {_COUNT_WORDS[count]} {kind}", repr(items)
+            )
         if len(items) != count:
-            self.fail(ValueError, name, f"have {_NUMBERS[count]} {kind}", repr(items))
+            self.fail(ValueError, name, f"have {_COUNT_WORDS[count]} {kind}", repr(items))
         return list(items)
 
     def sizes(self, name: str, values: Any, count: int = 3) -> list[Any]:
         return [self.size(name, size) for size in self.items(name, values, count)]
 
     def indices(self, name: str, tensor: Tensor, limit: int) -> None:
-        """This waits for the tensor's device."""
+        """Each lies in [0, limit). This synchronises with the tensor's device."""
         for index in (tensor.min().item(), tensor.max().item()) if tensor.numel() else ():
             if not 0 <= index < limit:
                 self.fail(IndexError, name, f"lie in [0, {limit})", index)
@@ -125,7 +127,7 @@ class Check:
             self.bad_shape("points", points, "(B, N, 3)")
 
     def cloud_and(self, name: str, points: Tensor, others: Tensor, columns: int) -> None:
-        """Points, and what is looked for among them."""
+        """A cloud, and its queries or boxes."""
         self.cloud(points)
         self.alike(name, others, points)
         if others.ndim != 3 or others.shape[2] != columns:

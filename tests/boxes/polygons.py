@@ -28,7 +28,7 @@ def iou_by_shapely(a, b):
 
 
 def hard_pairs(count, dtype):
-    """Two of (count, 5): generic, identical, turned, nested, touching and crossing boxes. A third
+    """Two of (count, 5): generic, identical, rotated, nested, touching and crossing boxes. A third
     are slivers, and a third far from the origin."""
 
     def one_of(*values):
@@ -49,7 +49,7 @@ def hard_pairs(count, dtype):
     sizes = (
         side * torch.where(generic, uniform(0.2, 2), one_of(1, 1, 0.5)) for side in (length, width)
     )
-    turn = torch.where(generic, uniform(-4, 4), one_of(0, 0, math.pi, math.pi / 2, 1e-6, -1e-3))
+    rotation = torch.where(generic, uniform(-4, 4), one_of(0, 0, math.pi, math.pi / 2, 1e-6, -1e-3))
     x = a[:, 0] + along * yaw.cos() - across * yaw.sin()
     y = a[:, 1] + along * yaw.sin() + across * yaw.cos()
-    return a.to(dtype), torch.stack([x, y, *sizes, yaw + turn], 1).to(dtype)
+    return a.to(dtype), torch.stack([x, y, *sizes, yaw + rotation], 1).to(dtype)

@@ -51,13 +51,13 @@ def test_a_closed_box_with_no_width_holds_the_points_on_it():
     assert mx.points_in_box(boxes, points).tolist() == [[0, -1, 0]]
 
 
-def test_five_column_overlap_takes_corners_and_turns_the_other_way():
+def test_five_column_overlap_takes_corners_and_rotates_the_other_way():
     bar = torch.tensor([[-4, -0.5, 4, 0.5, math.pi / 4]])
     squares = torch.tensor([[1.75, 1.75, 2.25, 2.25, 0], [1.75, -2.25, 2.25, -1.75, 0]])
     assert_close(mx.boxes_overlap_bev(bar, squares), torch.tensor([[0, 0.25]]))
 
 
-def test_seven_column_overlaps_turn_x_toward_y():
+def test_seven_column_overlaps_rotate_x_toward_y():
     bar = torch.tensor([[0, 0, 0, 8, 1, 1, math.pi / 4]])
     squares = torch.tensor([[2, 2, 9, 0.5, 0.5, 1, 0], [2, -2, 0, 0.5, 0.5, 1, 0]])
     assert_close(mx.boxes_overlap_bev(bar, squares), torch.tensor([[0.25, 0]]))

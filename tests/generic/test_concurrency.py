@@ -27,7 +27,7 @@ def test_threads_do_not_disturb_each_other(record):
 
 
 def test_the_kernel_releases_the_gil():
-    """With switching turned off, the watcher finds the kernel running only if it let go."""
+    """Thread switching is off, so the watcher sees the kernel only if it released the GIL."""
     volume, main, seen = torch.randn(1, 8, 64, 64, 64), threading.get_ident(), threading.Event()
     inside, done = [], threading.Event()
 

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
+from torch.utils import _pytree as pytree
 
 import support as s
-from records import each_record, each_variant, operator_calls, with_fewer_gradients
+from records import each_record, each_variant, operator_calls, variants_of, with_fewer_gradients
 from voxops._records.sample import upstream_gradient
 
 
@@ -32,7 +33,11 @@ def test_schema_autograd_and_fake_kernel(record):
 @pytest.mark.exhaustive
 @each_variant
 def test_every_check_of_every_variant(record, variant):
+    # Tracing a second derivative can take many seconds, so only the first variants have it.
+    second_order = variant in variants_of(record)[:2]
     for op, args in calls_of(record, record.sample(variant=variant)):
+        if not second_order and op.name() != f"voxops::{record.name}":
+            args = pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, args)
         torch.library.opcheck(op, args)
 
 

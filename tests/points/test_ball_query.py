@@ -38,18 +38,18 @@ def test_equals_brute_force(data, seed, dtype, kind, count, asked):
 @s.each_isa
 def test_equals_scipy_in_deep_trees():
     points, centers = torch.randn(1, 70_000, 3).double(), torch.randn(1, 500, 3).double()
-    lists = cKDTree(points[0].numpy()).query_ball_point(centers[0].numpy(), 0.2)
+    balls = cKDTree(points[0].numpy()).query_ball_point(centers[0].numpy(), 0.2)
     indices, counts = ball_query(points, centers, 0.2, 32)
     found = [row[:count].tolist() for row, count in zip(indices[0], counts[0], strict=True)]
-    assert found == [sorted(hits)[:32] for hits in lists]
+    assert found == [sorted(hits)[:32] for hits in balls]
     s.assert_independent_of_threads(partial(ball_query, points, centers, 0.2, 32))
 
 
 @s.each_isa
 @pytest.mark.parametrize("radius", [0.1, 40])
 def test_a_cloud_that_is_in_order_already(radius):
-    turn = torch.linspace(0, 60, 40_000)
-    points = torch.stack([turn * turn.cos(), turn * turn.sin(), turn / 9], 1)[None]
+    angle = torch.linspace(0, 60, 40_000)
+    points = torch.stack([angle * angle.cos(), angle * angle.sin(), angle / 9], 1)[None]
     inputs = points, points[:, ::401], radius, 20
     clouds.assert_all_same(
         ball_query(*inputs, min_radius=radius / 2),

@@ -48,7 +48,7 @@ def test_a_table_replaces_only_itself(tmp_path):
 
 @pytest.mark.parametrize("make", all_jobs().values(), ids=list(all_jobs()))
 def test_both_sides_of_a_job_do_the_same(make):
-    job = make(jobs.Variant(channels=3, batch=2, places=600, channels_last=True))
+    job = make(jobs.Variant(channels=3, batch=2, elements=600, channels_last=True))
     for ours, stock in (job.forward(), job.backward()):
         torch.testing.assert_close(ours(), stock(), rtol=1e-4, atol=1e-4)
 
@@ -65,7 +65,7 @@ def test_every_operator_has_a_headline_case():
 
 
 def test_both_sides_agree_on_a_uniform_cloud():
-    cloud = clouds.uniform_cloud(jobs.Variant(batch=2, places=64))
+    cloud = clouds.uniform_cloud(jobs.Variant(batch=2, elements=64))
     for name, make in (item for entry in all_entries() for item in entry.on_cloud.items()):
         arguments = make(cloud)
         ours, stock = (getattr(module, name)(*arguments) for module in (voxops, voxops.reference))

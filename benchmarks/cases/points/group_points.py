@@ -21,9 +21,9 @@ def _headline(backward: bool, sensors: Sensors) -> Case:
 
 
 def _job(v: Variant) -> Job:
-    indices = torch.randint(v.places, (v.batch, math.ceil(v.places / 8), 16))
+    indices = torch.randint(v.elements, (v.batch, math.ceil(v.elements / 8), 16))
     ours, stock = (partial(function, indices=indices) for function in (voxops.group_points, gather))
-    return Job(ours, stock, (v.features(v.places),))
+    return Job(ours, stock, (v.features(v.elements),))
 
 
 def _on_gpu(gpu: Gpu) -> NamedCases:

@@ -26,8 +26,8 @@ def _headline(backward: bool, sensors: Sensors) -> Case:
 
 
 def _job(v: Variant) -> Job:
-    known = math.ceil(v.places / 4)
-    indices = torch.randint(known, (v.batch, v.places, 3))
+    known = math.ceil(v.elements / 4)
+    indices = torch.randint(known, (v.batch, v.elements, 3))
     return Job(
         lambda features, weights: voxops.interpolate_points(features, indices, weights),
         lambda features, weights: _blend(features, indices, weights),

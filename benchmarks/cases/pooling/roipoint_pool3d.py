@@ -38,13 +38,13 @@ def _backward(name: str, sensors: Sensors) -> Case:
 
 
 def _job(v: Variant) -> Job:
-    count, side = math.ceil(v.places / 256), math.sqrt(v.places)
-    points = torch.rand(v.batch, v.places, 3) * torch.tensor([side, side, 1])
+    count, side = math.ceil(v.elements / 256), math.sqrt(v.elements)
+    points = torch.rand(v.batch, v.elements, 3) * torch.tensor([side, side, 1])
     boxes = torch.rand(v.batch, count, 7) * torch.tensor([side, side, 0, 16, 16, 2, 6])
     return Job(
         lambda rows: voxops.roipoint_pool3d(points, rows, boxes, 64)[0],
         lambda rows: reference.roipoint_pool3d(points, rows, boxes, 64)[0],
-        (torch.randn(v.batch, v.places, v.channels, dtype=v.dtype),),
+        (torch.randn(v.batch, v.elements, v.channels, dtype=v.dtype),),
     )
 
 

@@ -37,12 +37,12 @@ def _backward(sensors: Sensors) -> Case:
 
 
 def _job(v: Variant) -> Job:
-    coords, size = v.pillars(v.places)
+    coords, size = v.pillars(v.elements)
     cells = pillars_of(coords, size)
     return Job(
         lambda rows: voxops.voxel_pool(coords, rows, size),
         lambda rows: scatter_add(cells, rows.flatten(0, 1), v.batch, size),
-        (torch.randn(v.batch, v.places, v.channels, dtype=v.dtype),),
+        (torch.randn(v.batch, v.elements, v.channels, dtype=v.dtype),),
     )
 
 

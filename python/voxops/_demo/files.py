@@ -92,7 +92,7 @@ def _parse_raw(path: Path, data: bytes, columns: int) -> Tensor:
         raise BadFileError(path, f"is truncated or misnamed: {cause} ({layouts})")
     values = np.frombuffer(data, "<f4")
     rows, other = values.reshape(-1, columns), 9 - columns
-    # Read at the wrong width, coordinates drift through every column.
+    # With the wrong column count, negative coordinates appear among the intensities.
     if (rows[:, 3] < 0).mean() > 0.05 and not (values[3::other] < 0).any():
         cause = f"its intensities make sense only with {other} values to a point"
         raise BadFileError(path, f"is misnamed: {cause} ({layouts})")

@@ -1,4 +1,4 @@
-"""Takes a scan through every operator, beside stock PyTorch."""
+"""Takes a scan through four operators, beside stock PyTorch."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +21,7 @@ from .timing import median_seconds
 _CHANNELS = 16
 _SAMPLES = 512
 _FAR = 100.0  # metres
-_FORWARD, _TURN = 2.0, 0.1  # the ego-motion, in metres and radians
+_FORWARD, _YAW = 2.0, 0.1  # the ego-motion, in metres and radians
 
 
 def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path) -> None:
@@ -31,7 +31,7 @@ def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path
         raise BadFileError(picture_path, "the picture's folder does not exist")
     xyz, labels = _near_origin(*_load(scan_path, boxes_path))
     region = Region.around(xyz, labels.boxes)
-    coords, grid = region.voxels(xyz)[None], region.ego_motion(_FORWARD, _TURN)
+    coords, grid = region.voxels(xyz)[None], region.ego_motion(_FORWARD, _YAW)
     features = _features(xyz, region)[None].requires_grad_()
     rois = (xyz[None], features, labels.boxes[None], _SAMPLES)
 
@@ -66,7 +66,7 @@ def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path
     )
 
     inside = _report_counts(xyz, labels)
-    caption = f"The volume after moving {_FORWARD:g} m and turning {_TURN:g} rad, max-pooled"
+    caption = f"The volume after moving {_FORWARD:g} m and turning {_YAW:g} rad, max-pooled"
     panels = [
         picture.scan_panel(
             region, xyz, labels.boxes, pooled.detach()[0, inside > 0, :, :3].flatten(0, 1)
@@ -91,7 +91,7 @@ def _load(scan_path: Path | None, boxes_path: Path | None) -> tuple[Tensor, Labe
 
 
 def _near_origin(scan: Tensor, labels: Labels) -> tuple[Tensor, Labels]:
-    """Positions and boxes in float32, which is too coarse for a map's coordinates as they are."""
+    """Positions and boxes in float32, recentred, as float32 is too coarse for map coordinates."""
     middle = scan[:, :3].median(0).values.round()
     if middle.norm() > _FAR:
         print(f"Measured from its middle, ({', '.join(f'{v:.0f}' for v in middle)})")

@@ -17,7 +17,7 @@ class Region:
 
     @staticmethod
     def around(xyz: Tensor, boxes: Tensor) -> "Region":
-        """Holds the boxes, and all but the furthest stragglers among the points."""
+        """Holds the boxes, and all the points but the outliers."""
         ordered, stragglers = xyz.sort(0).values, len(xyz) // 200
         kept = torch.cat([ordered[[stragglers, -1 - stragglers]], boxes[:, :3]])
         low, high = kept.aminmax(dim=0)
@@ -33,9 +33,9 @@ class Region:
     def voxels(self, xyz: Tensor) -> Tensor:
         return (self.fractions(xyz).clamp(-1, 2) * torch.tensor(GRID_SIZE)).floor().int()
 
-    def ego_motion(self, forward: float, turn: float) -> Tensor:
-        """The sampling grid that shows the volume from a sensor that has moved and turned."""
-        cos, sin = math.cos(turn), math.sin(turn)
+    def ego_motion(self, forward: float, yaw: float) -> Tensor:
+        """The sampling grid that shows the volume from a sensor that has moved and rotated."""
+        cos, sin = math.cos(yaw), math.sin(yaw)
         rotation = torch.tensor([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
         shift = rotation @ self.centre + torch.tensor([forward, 0.0, 0.0]) - self.centre
         motion = torch.cat([rotation, (shift / self.half)[:, None]], 1)

@@ -14,7 +14,7 @@ def street(beams: int = 64, steps: int = 1024, sweep: float = 2 * math.pi) -> tu
 
     Args:
         beams: How many rays are fired at each step.
-        steps: How many steps the sensor turns in.
+        steps: How many azimuth steps the sweep has.
         sweep: The angle that it covers, centred on x.
     """
     rng = torch.Generator().manual_seed(0)

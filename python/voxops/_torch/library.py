@@ -49,11 +49,13 @@ def define(
             as is its entry in `ctx.needs_input_grad`.
         autocast_to_float32: The arguments that autocast widens.
         batched: Whether the first axis of each tensor, and of each result, is a batch.
-        shared: The arguments that have no batch axis all the same, such as a weight or a table.
-        sums_over_batch: Takes the arguments, and says whether a result has no batch axis, such as
-            the gradient of a weight.
+        shared: The exceptions to `batched`: arguments that serve the whole batch, such as a weight
+            or a table. If vmap maps one of them, it calls the operator in a loop.
+        sums_over_batch: Takes the arguments, and says whether a result is summed over the batch,
+            as a weight's gradient is. vmap then loops too.
         sized_by_data: Whether `allocate` can serve only as the fake kernel. `portable` then checks
             the arguments itself.
+        library: Another namespace, for tests.
     """
     signature = Signature(torch._C.parse_schema(schema))
     name = library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))

@@ -18,6 +18,7 @@ from .._common.boxes import (
     roipoint_pool3d,
 )
 
+# With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
 __all__ = [
     "box_iou_rotated",
     "boxes_iou3d",

@@ -53,7 +53,7 @@ def forget_stand_in() -> None:
 
 
 def has_kernels_for(extension: ModuleType, device_type: str) -> bool:
-    """Whether mmcv's own kernels keep a device. No GPU has run our kernels yet, so they do."""
+    """Whether mmcv's own kernels serve a device: any that it was built for, except the CPU."""
     if extension is STAND_IN or device_type == "cpu":
         return False
     return device_type != "cuda" or extension.get_compiling_cuda_version() != "not available"

@@ -16,6 +16,7 @@ from .._common.points import (
     unstack,
 )
 
+# With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
 __all__ = [
     "ball_query",
     "furthest_point_sample",

@@ -22,9 +22,8 @@ def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
     closed = boxes.detach().to(torch.promote_types(widened(boxes).dtype, pts.dtype), copy=True)
     sides = closed[..., 3:5]
     wider = sides.nextafter(sides.new_tensor(math.inf))  # makes the open faces closed
-    sides.copy_(
-        wider.masked_fill(sides == 0, 2 * torch.finfo(sides.dtype).tiny)
-    )  # survives halving
+    least = 2 * torch.finfo(sides.dtype).tiny  # still positive when the kernel halves it
+    sides.copy_(wider.masked_fill(sides == 0, least))
     return points_in_boxes(pts, closed, origin="center").int()
 
 

@@ -85,6 +85,7 @@ def _native_csr(rows: Tensor, columns: Tensor, row_count: int) -> tuple[Tensor, 
     return outputs
 
 
+# Saved programs hold these released names. The arguments are `build_csr`'s.
 _csr = define(
     "list_points(Tensor owners, Tensor partners, SymInt lists) -> (Tensor ends, Tensor entries)",
     allocate=_allocate_csr,
