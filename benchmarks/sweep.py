@@ -1,4 +1,4 @@
-"""Looks away from the headline cases: changes one thing at a time about a middling input."""
+"""Varies one property at a time of a medium-sized input."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -10,31 +10,29 @@ import torch
 import voxops
 from voxops._demo.timing import median_seconds
 
-from . import jobs, searches
+from . import jobs
+from .cases import all_entries, all_jobs
+from .clouds import uniform_cloud
 from .jobs import Variant
 from .processes import REUSE_MEMORY, in_new_process
 from .suite import Options, Table
 
-# A stock call that is quicker than this says more about Python than about either kernel.
+# A stock call that is quicker than this mostly measures Python's overhead.
 _QUICK_SECONDS = 250e-6
 
 _VARIANTS = {
     **{f"{c} channel{'s' * (c > 1)}": Variant(channels=c) for c in (1, 3, 4, 7, 17, 80, 256, 1280)},
     "batch 8": Variant(batch=8),
-    **{f"{n:,} places": Variant(places=n) for n in (32, 1024, 262_144)},
+    **{f"{n:,} places": Variant(elements=n) for n in (32, 1024, 262_144)},
     "channels-last": Variant(channels_last=True),
     "float16": Variant(dtype=torch.float16),
     "bfloat16": Variant(dtype=torch.bfloat16),
 }
-_MODES = {
-    f"{mode}, {padding}": Variant(mode=mode, padding=padding)
-    for mode in ("nearest", "bilinear", "bicubic")
-    for padding in ("zeros", "border", "reflection")
-}
 _CLOUDS = {
-    **{f"{n:,} points": Variant(places=n) for n in (32, 256, 4096)},
-    "batch 8": Variant(batch=8, places=1024),
-    **{name: Variant(places=1024, dtype=getattr(torch, name)) for name in ("float16", "bfloat16")},
+    **{f"{n:,} points": Variant(elements=n) for n in (32, 256, 4096)},
+    "batch 8": Variant(batch=8, elements=1024),
+    "float16": Variant(elements=1024, dtype=torch.float16),
+    "bfloat16": Variant(elements=1024, dtype=torch.bfloat16),
 }
 
 _Pair = tuple[str, str, list[Callable[[], object]]]  # an operator, an input, and ours and stock's
@@ -42,11 +40,12 @@ _Times = dict[str, dict[str, tuple[float, float]]]  # ours and stock's, by opera
 
 
 def _with_channels(options: Options) -> Iterator[_Pair]:
-    for make, way in itertools.product(jobs.JOBS, ("forward", "backward")):
-        name = f"{make.__name__} {way}"
+    extra = {name: more for entry in all_entries() for name, more in entry.variants.items()}
+    for (operator, make), way in itertools.product(all_jobs().items(), ("forward", "backward")):
+        name = f"{operator} {way}"
         if not options.wants(name):
             continue
-        for label, variant in (_VARIANTS | (_MODES if make is jobs.grid_sample3d else {})).items():
+        for label, variant in (_VARIANTS | extra.get(operator, {})).items():
             torch.manual_seed(0)
             job = make(variant)
             _check(job)
@@ -56,8 +55,10 @@ def _with_channels(options: Options) -> Iterator[_Pair]:
 def _without_channels(options: Options) -> Iterator[_Pair]:
     for label, variant in _CLOUDS.items():
         torch.manual_seed(0)
-        for name, arguments in searches.arguments(variant).items():
+        cloud = uniform_cloud(variant)
+        for name, make in (item for entry in all_entries() for item in entry.on_cloud.items()):
             if options.wants(name):
+                arguments = make(cloud)
                 ours, stock = (
                     partial(getattr(module, name), *arguments)
                     for module in (voxops, voxops.reference)
