@@ -23,11 +23,11 @@ bool all_within(Range allowed, std::span<const int64_t> indices) {
 
 bool needs_kernel(std::initializer_list<std::optional<View>> outputs,
                   std::initializer_list<ConstView> factors, const Context& context) {
-  const bool all_zero = std::ranges::any_of(factors, &ConstView::empty);
+  if (std::ranges::none_of(factors, &ConstView::empty)) {
+    return std::ranges::any_of(outputs, [](const auto& view) { return view && !view->empty(); });
+  }
   for (const std::optional<View>& output : outputs) {
-    if (!output || output->empty()) continue;
-    if (!all_zero) return true;
-    clear(*output, context);
+    if (output && !output->empty()) clear(*output, context);
   }
   return false;
 }

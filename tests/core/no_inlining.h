@@ -4,9 +4,11 @@
 
 #include <hwy/base.h>
 
+#ifndef __clang_analyzer__  // clang-tidy reads the code as it ships
 #undef HWY_FLATTEN
 #define HWY_FLATTEN
 #undef HWY_INLINE
 #define HWY_INLINE inline
 #undef HWY_UNROLL
 #define HWY_UNROLL(factor)
+#endif

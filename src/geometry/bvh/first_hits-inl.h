@@ -97,8 +97,9 @@ void find_first_hits(const ConstTable& points, const RegionOf& region, const Hit
     const auto build = [&](Bvh<R>& tree, int64_t batch, Range rows, std::byte* workspace) {
       const std::span own = open.of(batch);
       const auto own_region = [&](int64_t i) { return region(own[i]); };
-      if (!own.empty())
+      if (!own.empty()) {
         build_for_searches(tree, points, batch, rows, own.size(), own_region, workspace);
+      }
     };
     const Forest<R> forest(points, wave, kFirstWave, most, context, build);
 

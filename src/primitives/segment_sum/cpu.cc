@@ -133,8 +133,9 @@ void CpuSegmentSum::sum(const DenseRows& rows, const Table& sums) const {
           in_place ? static_cast<R*>(sums.at(batch, segments.begin).data) : unrounded.row(thread);
       std::fill_n(own, segments.size() * sums.columns(), R{0});
       VOXOPS_DISPATCH(add_rows)(rows, batch, bucket(batch, task % buckets_.count()), own);
-      if (!in_place)
+      if (!in_place) {
         write_tile(sums, batch, segments, {0, sums.columns()}, row_major(own, sums.columns()));
+      }
     });
   });
 }

@@ -110,8 +110,9 @@ void lift_splat_backward(const ConstView& grad_output, const ConstView& depth,
   if (grad_features) check.output("grad_features", *grad_features, depth.dtype, features.shape);
   const auto transpose = checked(check, "by_pixel", by_pixel, depth.shape[0],
                                  ConstTable(features, 2).rows(), per_batch(depth.shape));
-  if (!ops::needs_kernel({grad_depth, grad_features}, {grad_output, depth, features}, context))
+  if (!ops::needs_kernel({grad_depth, grad_features}, {grad_output, depth, features}, context)) {
     return;
+  }
   const spmm::ProductGradients job{
       transpose,     {grad_output, 1},        ConstTable(depth),
       {features, 2}, table_of(grad_depth, 0), table_of(grad_features, 2)};
