@@ -78,7 +78,18 @@ def our_kernels_in(job):
 @needs_gpu
 @each_record
 def test_the_kernels_are_native(record):
-    assert our_kernels_in(partial(record.function, **draw(record).to(DEVICE).arguments))
+    sample = draw(record).to(DEVICE)
+    forward = our_kernels_in(partial(record.function, **sample.arguments))
+    assert forward
+    if record.differentiable:
+        assert len(our_kernels_in(partial(sample.evaluate, record.function))) > len(forward)
+
+
+@needs_gpu
+def test_many_channels_are_sampled_in_packs():
+    volume, grid, *_ = (tensor.to(DEVICE) for tensor in scene())
+    kernels = our_kernels_in(partial(voxops.grid_sample3d, volume, grid))
+    assert any("sample_across_channels" in name for name in kernels)
 
 
 @each_record
@@ -183,12 +194,14 @@ def test_a_captured_graph_replays_on_new_inputs(record, repeatable):
 
 @needs_gpu
 @each_record
-def test_offsets_beyond_32_bits(record):
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_offsets_beyond_32_bits(record, axis):
     def far(tensor):
-        """A half tensor, with its last slice along axis 0 more than 2^31 elements in."""
-        if tensor.dtype != torch.float16:
+        """A half tensor, with its last slice along the axis more than 2^31 elements in."""
+        if tensor.dtype != torch.float16 or tensor.ndim <= axis or tensor.shape[axis] < 2:
             return tensor
-        strides = (2**31 // (len(tensor) - 1) + 64, *tensor.stride()[1:])
+        strides = list(tensor.stride())
+        strides[axis] = 2**31 // (tensor.shape[axis] - 1) + tensor.numel()
         return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 
     sample = record.sample(torch.float16, edge_cases=True)

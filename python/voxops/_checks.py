@@ -116,7 +116,7 @@ class Check:
             also = (torch.float32,) if features.dtype in HALF_TYPES else ()
             self.dtype(name, tensor, (features.dtype, *also))
 
-    def alike(self, name: str, tensor: Tensor, other: Tensor) -> None:
+    def same_compute_type(self, name: str, tensor: Tensor, other: Tensor) -> None:
         """Two pieces of geometry have one type, or one is float32 and the other a half type."""
         if not (other.dtype == torch.float32 and tensor.dtype in HALF_TYPES):
             self.geometry(name, tensor, other)
@@ -126,10 +126,10 @@ class Check:
         if points.ndim != 3 or points.shape[2] != 3:
             self.bad_shape("points", points, "(B, N, 3)")
 
-    def cloud_and(self, name: str, points: Tensor, others: Tensor, columns: int) -> None:
+    def cloud_with(self, name: str, points: Tensor, others: Tensor, columns: int) -> None:
         """A cloud, and its queries or boxes."""
         self.cloud(points)
-        self.alike(name, others, points)
+        self.same_compute_type(name, others, points)
         if others.ndim != 3 or others.shape[2] != columns:
             self.bad_shape(name, others, f"(B, M, {columns})")
         if others.shape[0] != points.shape[0]:

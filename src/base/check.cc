@@ -124,7 +124,7 @@ void Check::contiguous_output(std::string_view name, const View& view, DType dty
   contiguous(name, view);
 }
 
-void Check::same_precision(std::string_view name, const ConstView& view, DType other) const {
+void Check::same_compute_type(std::string_view name, const ConstView& view, DType other) const {
   if (other != DType::kFloat32 || !is_half(view.dtype)) geometry(name, view, other);
 }
 
@@ -136,14 +136,14 @@ void Check::cloud(const ConstView& points) const {
 void Check::cloud_with(std::string_view name, const ConstView& points, const ConstView& others,
                        int64_t columns) const {
   cloud(points);
-  same_precision(name, others, points.dtype);
+  same_compute_type(name, others, points.dtype);
   shape(name, others, "(B, M, " + std::to_string(columns) + ")", {points.shape[0], kAny, columns});
 }
 
-void Check::boxes(std::string_view name, const ConstView& view, bool seen_from_above) const {
+void Check::boxes(std::string_view name, const ConstView& view, bool allow_bev) const {
   floating(name, view);
-  if (seen_from_above && has_shape(view, {kAny, 5})) return addressable(name, view);
-  shape(name, view, seen_from_above ? "(N, 5) or (N, 7)" : "(N, 7)", {kAny, 7});
+  if (allow_bev && has_shape(view, {kAny, 5})) return addressable(name, view);
+  shape(name, view, allow_bev ? "(N, 5) or (N, 7)" : "(N, 7)", {kAny, 7});
 }
 
 void Check::fits_int32(std::string_view name, const Dims& shape, int64_t count) const {

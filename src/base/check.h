@@ -34,15 +34,15 @@ class Check {
   void geometry(std::string_view name, const ConstView& view, DType features) const;
 
   // Two arrays of coordinates have one type, or one is float32 and the other a half type.
-  void same_precision(std::string_view name, const ConstView& view, DType other) const;
+  void same_compute_type(std::string_view name, const ConstView& view, DType other) const;
 
   // `points` is (B, N, 3), and `others` is (B, M, columns).
   void cloud(const ConstView& points) const;
   void cloud_with(std::string_view name, const ConstView& points, const ConstView& others,
                   int64_t columns) const;
 
-  // (N, 7), or (N, 5) too if they are `seen_from_above`.
-  void boxes(std::string_view name, const ConstView& view, bool seen_from_above) const;
+  // (N, 7), or with `allow_bev` also (N, 5).
+  void boxes(std::string_view name, const ConstView& view, bool allow_bev) const;
 
   template <class Enum>
   void option(std::string_view name, Enum value, Enum last) const {

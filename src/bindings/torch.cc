@@ -15,8 +15,8 @@ using GetThreads = int32_t (*)(uint32_t* count);
 
 ParallelFor torch_parallel_for = nullptr;
 GetThreads torch_get_num_threads = nullptr;
-nb::handle torch_borrow;      // (bytes, device type) -> address
-nb::handle torch_give_back;   // (address)
+nb::handle torch_allocate;    // (bytes, device type) -> address
+nb::handle torch_free;        // (address)
 nb::handle torch_cuda_state;  // () -> (current stream, deterministic)
 
 class TorchMemory final : public std::pmr::memory_resource {
@@ -29,7 +29,7 @@ class TorchMemory final : public std::pmr::memory_resource {
   void* do_allocate(size_t bytes, size_t alignment) override {
     if (bytes < worth_asking_) return std::pmr::new_delete_resource()->allocate(bytes, alignment);
     const nb::gil_scoped_acquire gil;
-    return std::bit_cast<void*>(nb::cast<uintptr_t>(torch_borrow(bytes, device_)));
+    return std::bit_cast<void*>(nb::cast<uintptr_t>(torch_allocate(bytes, device_)));
   }
 
   void do_deallocate(void* data, size_t bytes, size_t alignment) override {
@@ -38,7 +38,7 @@ class TorchMemory final : public std::pmr::memory_resource {
     }
     const nb::gil_scoped_acquire gil;
     // Only a built-in runs here: Python code could raise KeyboardInterrupt inside a destructor.
-    torch_give_back(std::bit_cast<uintptr_t>(data));
+    torch_free(std::bit_cast<uintptr_t>(data));
   }
 
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
@@ -76,12 +76,12 @@ Context torch_context(const Array& array) {
 
 void bind_torch(nb::module_& module) {
   module.def("attach_torch",
-             [](uintptr_t parallel_for, uintptr_t get_num_threads, nb::callable borrow,
-                nb::callable give_back, nb::callable cuda_state) {
+             [](uintptr_t parallel_for, uintptr_t get_num_threads, nb::callable allocate,
+                nb::callable deallocate, nb::callable cuda_state) {
                torch_parallel_for = std::bit_cast<ParallelFor>(parallel_for);
                torch_get_num_threads = std::bit_cast<GetThreads>(get_num_threads);
-               torch_borrow = borrow.release();
-               torch_give_back = give_back.release();
+               torch_allocate = allocate.release();
+               torch_free = deallocate.release();
                torch_cuda_state = cuda_state.release();
              });
 }

@@ -19,7 +19,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::cpu::HWY_NAMESPACE {
 
-using namespace cpu;  // so that one directive brings both
+using namespace cpu;  // re-exported, for those who use this namespace
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class D>

@@ -9,7 +9,8 @@ namespace {
 constexpr int64_t kLongRun = 16;
 
 template <class T>
-void gather_singly(ConstMatrix from, std::span<const int64_t> offsets, int64_t columns, Matrix to) {
+void gather_elements(ConstMatrix from, std::span<const int64_t> offsets, int64_t columns,
+                     Matrix to) {
   std::array<T, kMaxGatheredRows * kMaxGatheredColumns> lines;
   // A column at a time: channels-first rows then make one stream rather than one per channel.
   for (int64_t column = 0; column < columns; ++column) {
@@ -39,8 +40,8 @@ int64_t gather_tile(const ConstTable& table, int64_t batch, std::span<const Rang
     for (int64_t row = run.begin; row < run.end; ++row) *next++ = table.offset_of(row);
   }
   with_float_type(table.dtype(), [&]<class T>(T) {
-    gather_singly<T>(table.at(batch, 0).from(0, columns.begin), {offsets.data(), next},
-                     columns.size(), to);
+    gather_elements<T>(table.at(batch, 0).from(0, columns.begin), {offsets.data(), next},
+                       columns.size(), to);
   });
   return count;
 }
@@ -78,15 +79,15 @@ void pack_table(const ConstTable& table, Matrix first, const Context& context) {
 
 void fill_zeros(const Table& table, const Context& context) {
   if (table.elements() == 0) return;
-  const bool gapless = table.is_planar() || table.is_interleaved();
-  const bool streamed = gapless && worth_streaming_in_order(table.data(), table.bytes());
-  const Pieces pieces =
-      gapless ? Pieces{table.bytes() / table.batches(), 1 << 18} : Pieces{table.rows(), 4096};
+  const bool dense_per_batch = table.is_planar() || table.is_interleaved();
+  const bool streamed = dense_per_batch && worth_streaming_in_order(table.data(), table.bytes());
+  const Pieces pieces = dense_per_batch ? Pieces{table.bytes() / table.batches(), 1 << 18}
+                                        : Pieces{table.rows(), 4096};
   const Team team(context, table.elements() / 4);
   team.for_each(table.batches() * pieces.count(), [&](int64_t task, int /*thread*/) {
     const int64_t batch = task / pieces.count();
     const Range piece = pieces[task % pieces.count()];
-    if (!gapless) {
+    if (!dense_per_batch) {
       alignas(double) constexpr std::array<std::byte, sizeof(double)> kZero{};  // in every type
       return write_tile(table, batch, piece, {0, table.columns()},
                         {kZero.data(), table.dtype(), 0, 0});

@@ -17,7 +17,7 @@
 
 namespace voxops::cuda::one_lane {
 
-using namespace cuda;  // so that one directive brings both
+using namespace cuda;  // re-exported, for those who use this namespace
 
 namespace hn {
 

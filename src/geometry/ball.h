@@ -14,7 +14,7 @@ struct Radii {
   double outer;
 };
 
-// A point is inside if its squared distance is in [least, limit), or is zero.
+// A point is inside if its squared distance is in [inner_squared, outer_squared), or is zero.
 template <class R>
 struct Ball {
   static constexpr int kFields = 3;
@@ -22,12 +22,12 @@ struct Ball {
   Ball() = default;
   VOXOPS_SHARED Ball(const std::array<R, kFields>& centre, Radii radii)
       : centre(centre),
-        least(static_cast<R>(radii.inner) * static_cast<R>(radii.inner)),
-        limit(static_cast<R>(radii.outer) * static_cast<R>(radii.outer)) {}
+        inner_squared(static_cast<R>(radii.inner) * static_cast<R>(radii.inner)),
+        outer_squared(static_cast<R>(radii.outer) * static_cast<R>(radii.outer)) {}
 
   std::array<R, 3> centre;
-  R least;
-  R limit;
+  R inner_squared;
+  R outer_squared;
 };
 
 // A centre that is not finite matches no point, and no bounds would prune its search.

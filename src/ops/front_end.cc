@@ -22,8 +22,8 @@ bool all_within(Range allowed, std::span<const int64_t> indices) {
 }  // namespace
 
 bool needs_kernel(std::initializer_list<std::optional<View>> outputs,
-                  std::initializer_list<ConstView> factors, const Context& context) {
-  if (std::ranges::none_of(factors, &ConstView::empty)) {
+                  std::initializer_list<ConstView> zero_if_empty, const Context& context) {
+  if (std::ranges::none_of(zero_if_empty, &ConstView::empty)) {
     return std::ranges::any_of(outputs, [](const auto& view) { return view && !view->empty(); });
   }
   for (const std::optional<View>& output : outputs) {

@@ -14,11 +14,11 @@ namespace voxops::ops {
 
 // The one convention for empty arguments: a front end calls a kernel only if this returns true.
 //
-// The outputs are all zero if any of `factors` is empty, as a sum of no terms is. They are then
-// cleared here. So a kernel never gets an empty factor, and always has an element to write. It
-// cannot meet an empty view whose other axes are too long to loop over.
+// It returns false if no output has an element, which also keeps kernels from looping over a shape
+// such as (2^40, 0). It also returns false, after clearing the outputs, if any of `zero_if_empty`
+// is empty: a sum of no terms is zero. One of several outputs may still be empty in a kernel.
 bool needs_kernel(std::initializer_list<std::optional<View>> outputs,
-                  std::initializer_list<ConstView> factors, const Context& context);
+                  std::initializer_list<ConstView> zero_if_empty, const Context& context);
 
 void clear(const View& view, const Context& context);
 

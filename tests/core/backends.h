@@ -14,7 +14,7 @@ std::vector<std::string_view> backends();
 // Returns the context that reaches it.
 Context select_backend(std::string_view name);
 
-// On each side of an array. None under AddressSanitizer, whose own catch reads too.
+// On each side of an array. None under AddressSanitizer, whose redzones also catch reads.
 int64_t guard_bytes();
 
 }  // namespace voxops::test

@@ -25,7 +25,7 @@ function(add_sanitized_tests name sanitizers)
   target_compile_options(${name}_cuda PRIVATE -Og)
   voxops_merge_namesakes(${name}_cuda)
 
-  add_executable(${name} backends.cc harness_test.cc host_threads.cc)
+  add_executable(${name} backends.cc harness_test.cc host_threads.cc primitives_test.cc)
   target_compile_options(${name} PRIVATE -Og)
   # The sanitized objects come first, so that the linker keeps their copies of inline functions.
   target_link_libraries(${name} PRIVATE

@@ -59,8 +59,8 @@ struct Scene {
   ConstView others;
 };
 
-inline ConstView draw_boxes(Trial& t, DType dtype, int64_t count, bool seen_from_above) {
-  const int64_t columns = seen_from_above && t.draw().one_in(2) ? 5 : 7;
+inline ConstView draw_boxes(Trial& t, DType dtype, int64_t count, bool allow_bev) {
+  const int64_t columns = allow_bev && t.draw().one_in(2) ? 5 : 7;
   return t.input(dtype, {count, columns}, kPlaces, Reads::kSome);
 }
 

@@ -32,14 +32,14 @@ class BatchedSearch {
   }
 
   BatchedSearch(const Bvh<R>& tree, int64_t wanted, int32_t* workspace)
-      : tree_(tree), buffer_size_(buffer_size(wanted)), spare_(workspace) {}
+      : tree_(tree), buffer_size_(buffer_size(wanted)), scratch_(workspace) {}
 
   // `hits` is not empty.
   void add(const Region& region, std::span<int64_t> hits) {
     const int64_t wanted = std::min(std::ssize(hits), tree_.points());
     searches_[count_] = {.region = region,
                          .limit = holds_no_point(region) ? 0 : static_cast<int32_t>(tree_.points()),
-                         .found = {spare_ + (count_ + 1) * buffer_size_, 0},
+                         .found = {scratch_ + (count_ + 1) * buffer_size_, 0},
                          .enough = tree_.sorted() ? 2 * wanted + kSlack : wanted,
                          .hits = hits.first(wanted)};
     ++count_;
@@ -114,25 +114,25 @@ class BatchedSearch {
   }
 
   void keep_smallest(Search& search) const {
-    const std::span least = write_hits(search);
-    search.found = search.found.first(least.size());
-    std::ranges::copy(least, search.found.begin());
+    const std::span smallest = write_hits(search);
+    search.found = search.found.first(smallest.size());
+    std::ranges::copy(smallest, search.found.begin());
     search.limit = search.found.back() + 1;
   }
 
   std::span<int64_t> write_hits(const Search& search) const {
-    const std::span least = search.hits.first(std::min(search.hits.size(), search.found.size()));
+    const std::span smallest = search.hits.first(std::min(search.hits.size(), search.found.size()));
     if (tree_.sorted()) {
-      sort_smallest(search.found, {0, search.limit}, spare_, least);
+      sort_smallest(search.found, {0, search.limit}, scratch_, smallest);
     } else {
-      std::ranges::copy(search.found.first(least.size()), least.begin());
+      std::ranges::copy(search.found.first(smallest.size()), smallest.begin());
     }
-    return least;
+    return smallest;
   }
 
   const Bvh<R>& tree_;
   int64_t buffer_size_;
-  int32_t* spare_;  // for sorting; each search's buffer follows
+  int32_t* scratch_;  // for sorting; each search's buffer follows
   int count_ = 0;
   std::array<Search, kMaxSearches> searches_;
 };

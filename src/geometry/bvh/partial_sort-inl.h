@@ -21,7 +21,7 @@ namespace voxops::geometry::bvh::HWY_NAMESPACE {
 inline constexpr int64_t kRankSortSize = 2 * kFanout;
 
 // Rank sort: an id's position is the count of smaller ones.
-HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> least) {
+HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> smallest) {
   using D = NodeTag<int32_t>;
   const D d;
   std::array<hn::Vec<D>, kRankSortSize / kLanes<D>> own, less;
@@ -38,7 +38,7 @@ HWY_INLINE void sort_by_rank(std::span<const int32_t> ids, std::span<int64_t> le
   std::array<int32_t, kRankSortSize> ranks, sorted;
   for (size_t v = 0; v < own.size(); ++v) hn::StoreU(less[v], d, &ranks[v * kLanes<D>]);
   for (size_t i = 0; i < ids.size(); ++i) sorted[ranks[i]] = ids[i];
-  std::copy_n(sorted.begin(), least.size(), least.begin());
+  std::copy_n(sorted.begin(), smallest.size(), smallest.begin());
 }
 
 // Keeps the ids below `middle` in place, and moves the others to `rest`. Returns how many are kept.
@@ -57,26 +57,26 @@ HWY_INLINE int64_t split_at(int32_t middle, std::span<int32_t> ids, int32_t* res
   return kept;
 }
 
-// Fills `least` with the smallest `ids`, ascending. They lie within `bounds`, and are overwritten,
-// as is as much of `spare`.
+// Fills `smallest`, ascending, from `ids`, which lie within `bounds` and are overwritten. `scratch`
+// is as long as `ids`.
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the bounds
-inline void sort_smallest(std::span<int32_t> ids, Range bounds, int32_t* spare,
-                          std::span<int64_t> least) {
+inline void sort_smallest(std::span<int32_t> ids, Range bounds, int32_t* scratch,
+                          std::span<int64_t> smallest) {
   while (std::ssize(ids) > kRankSortSize) {
     const int64_t middle = std::midpoint(bounds.begin, bounds.end);
-    const size_t lower = split_at(static_cast<int32_t>(middle), ids, spare);
-    if (lower >= least.size()) {
+    const size_t lower = split_at(static_cast<int32_t>(middle), ids, scratch);
+    if (lower >= smallest.size()) {
       ids = ids.first(lower);
       bounds.end = middle;
       continue;
     }
     const size_t upper = ids.size() - lower;
-    sort_smallest(ids.first(lower), {bounds.begin, middle}, spare + upper, least.first(lower));
-    ids = {std::exchange(spare, ids.data()), upper};
-    least = least.subspan(lower);
+    sort_smallest(ids.first(lower), {bounds.begin, middle}, scratch + upper, smallest.first(lower));
+    ids = {std::exchange(scratch, ids.data()), upper};
+    smallest = smallest.subspan(lower);
     bounds.begin = middle;
   }
-  sort_by_rank(ids, least);
+  sort_by_rank(ids, smallest);
 }
 
 }  // namespace voxops::geometry::bvh::HWY_NAMESPACE

@@ -36,26 +36,26 @@ struct SortedPairs {
 };
 
 template <class Key, class KeyOf>
-__global__ void make_pairs(const __grid_constant__ KeyOf key_of, int64_t items, int64_t keys,
-                           Key* keys_out, Key* values) {
-  cuda::for_each_item(items, [&](int64_t item) {
+__global__ void make_pairs(const __grid_constant__ KeyOf key_of, int64_t count, int64_t key_limit,
+                           Key* keys, Key* values) {
+  cuda::for_each_item(count, [&](int64_t item) {
     const int64_t key = key_of(item);
-    keys_out[item] = static_cast<Key>(key < 0 ? keys : key);
+    keys[item] = static_cast<Key>(key < 0 ? key_limit : key);
     values[item] = static_cast<Key>(item);
   });
 }
 
 class SortByKey {
  public:
-  // `key_of(item)` runs on the device, and is below `keys`. An item whose key is negative is
+  // `key_of(item)` runs on the device, and is below `key_limit`. An item whose key is negative is
   // dropped.
   template <class KeyOf>
-  SortByKey(int64_t items, int64_t keys, const KeyOf& key_of, const Context& context)
-      : count_(items),
-        key_limit_(keys),
-        narrow_(cuda::fits_32_bits(std::max(items, keys))),
-        storage_(context, kParts, items * (narrow_ ? 4 : 8)) {
-    if (items == 0) return;
+  SortByKey(int64_t count, int64_t key_limit, const KeyOf& key_of, const Context& context)
+      : count_(count),
+        key_limit_(key_limit),
+        narrow_(cuda::fits_32_bits(std::max(count, key_limit))),
+        storage_(context, kParts, count * (narrow_ ? 4 : 8)) {
+    if (count == 0) return;
     narrow_ ? sort<uint32_t>(key_of, context) : sort<uint64_t>(key_of, context);
   }
 

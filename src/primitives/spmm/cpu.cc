@@ -58,12 +58,12 @@ class RowPartition {
 // Computes the product into `sums`, if given. `also(batch, k, entries, dense)` follows for each row
 // k of the pattern, while the dense rows that it names are in cache.
 template <class T, class Also>
-void sum_rows(const ConstCsr& pattern, const ConstTable& weights, const ConstTable& rows,
+void sum_rows(const ConstCsr& pattern, const ConstTable& weights, const ConstTable& matrix,
               const std::optional<Table>& sums, const Also& also, const Context& context) {
   using R = Real<T>;
-  const int64_t columns = rows.columns();
+  const int64_t columns = matrix.columns();
   const DensePlanes<R> dense_weights(weights, false, context);
-  const DenseRows dense_rows(rows, context);
+  const DenseRows dense_rows(matrix, context);
   const Team team(context,
                   pattern.batches() * (pattern.nonzeros() + pattern.rows()) * (4 + columns / 4));
   const RowPartition parts(pattern, team);
@@ -73,7 +73,7 @@ void sum_rows(const ConstCsr& pattern, const ConstTable& weights, const ConstTab
 
   team.for_each(pattern.batches() * parts.count(), [&](int64_t task, int thread) {
     const int64_t batch = task / parts.count();
-    const Operand<T> dense{dense_rows.first<T>(batch), dense_rows.stride(), columns, rows.rows(),
+    const Operand<T> dense{dense_rows.first<T>(batch), dense_rows.stride(), columns, matrix.rows(),
                            pattern.nonzeros()};
     const R* weight = dense_weights.data() + batch * pattern.nonzeros();
     for_each_piece(parts.of(batch, task % parts.count()), at_once, [&](Range own) HWY_ATTR {
@@ -98,11 +98,11 @@ void multiply(const Product& job, const Context& context) {
 
 template <class T>
 void gradients(const ProductGradients& job, const Context& context) {
-  const auto own = job.grad_values ? std::optional(DenseRows(job.dense, context)) : std::nullopt;
+  const auto lhs = job.grad_values ? std::optional(DenseRows(job.dense, context)) : std::nullopt;
   const auto sddmm = [&](int64_t batch, int64_t row, std::span<const Entry> entries,
                          const Operand<T>& grads) {
-    if (!own || !job.grad_values) return;
-    dot_row(entries, grads, own->template first<T>(batch) + row * own->stride(),
+    if (!lhs || !job.grad_values) return;
+    dot_row(entries, grads, lhs->template first<T>(batch) + row * lhs->stride(),
             static_cast<T*>(job.grad_values->data()) + batch * grads.nonzeros);
   };
   sum_rows<T>(job.transpose, job.values, job.grad_result, job.grad_dense, sddmm, context);

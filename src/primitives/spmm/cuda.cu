@@ -16,8 +16,9 @@ using namespace cuda;
 
 struct Job {
   ConstCsr pattern;
-  ConstTable rows;    // the dense matrix, indexed by the entries' columns
-  ConstTable factor;  // SpMM: the nonzeros' values. SDDMM: a dense row for each of the pattern's
+  ConstTable dense;  // indexed by the entries' columns
+  ConstTable
+      values_or_lhs;  // SpMM: the nonzeros' values. SDDMM: a dense row for each of the pattern's
   Table results;
   LaneGroups groups;
 
@@ -37,9 +38,9 @@ __device__ std::array<Real<T>, kWidth> sum_row(const Job& job, int64_t batch, Ra
     for (int i = 0; i < kInFlight; ++i) {
       const Entry entry =
           first + i < range.end ? job.pattern.entries(batch)[first + i] : Entry{-1, -1};
-      if (!entry.is_within(job.pattern.nonzeros(), job.rows.rows())) continue;
-      weights[i] = *Row(job.factor, batch, entry.id).template at<T>(0);
-      packs[i] = load_pack<kWidth>(Row(job.rows, batch, entry.column).template at<T>(column));
+      if (!entry.is_within(job.pattern.nonzeros(), job.dense.rows())) continue;
+      weights[i] = *Row(job.values_or_lhs, batch, entry.id).template at<T>(0);
+      packs[i] = load_pack<kWidth>(Row(job.dense, batch, entry.column).template at<T>(column));
     }
     for (int i = 0; i < kInFlight; ++i) {
       for (int c = 0; c < kWidth; ++c) {
@@ -56,7 +57,7 @@ __global__ void sum_rows(const __grid_constant__ Job job) {
   job.groups.for_each(job.all_rows(), [&](int64_t item) {
     const int64_t batch = item / job.pattern.rows(), row = item % job.pattern.rows();
     const Row to(job.results, batch, row);
-    for (int64_t column = int64_t{job.groups.lane()} * kWidth; column < job.rows.columns();
+    for (int64_t column = int64_t{job.groups.lane()} * kWidth; column < job.dense.columns();
          column += int64_t{job.groups.lanes()} * kWidth) {
       const auto sums = sum_row<T, kWidth>(job, batch, job.pattern.row_range(batch, row), column);
       for (int c = 0; c < kWidth; ++c) *to.template at<T>(column + c) = narrow<T>(sums[c]);
@@ -69,15 +70,15 @@ template <class T, int kWidth>
 __global__ void dot_rows(const __grid_constant__ Job job) {
   job.groups.for_each(job.all_rows(), [&](int64_t item) {
     const int64_t batch = item / job.pattern.rows(), row = item % job.pattern.rows();
-    const T* own = Row(job.factor, batch, row).template at<T>(0);
+    const T* lhs = Row(job.values_or_lhs, batch, row).template at<T>(0);
     const Range range = job.pattern.row_range(batch, row);
     for (int64_t i = range.begin + job.groups.lane(); i < range.end; i += job.groups.lanes()) {
       const Entry entry = job.pattern.entries(batch)[i];
-      if (!entry.is_within(job.pattern.nonzeros(), job.rows.rows())) continue;
-      const T* other = Row(job.rows, batch, entry.column).template at<T>(0);
+      if (!entry.is_within(job.pattern.nonzeros(), job.dense.rows())) continue;
+      const T* rhs = Row(job.dense, batch, entry.column).template at<T>(0);
       Real<T> dot = 0;
-      for (int64_t column = 0; column < job.rows.columns(); column += kWidth) {
-        const auto a = load_pack<kWidth>(own + column), b = load_pack<kWidth>(other + column);
+      for (int64_t column = 0; column < job.dense.columns(); column += kWidth) {
+        const auto a = load_pack<kWidth>(lhs + column), b = load_pack<kWidth>(rhs + column);
         for (int c = 0; c < kWidth; ++c) {
           dot = std::fma(widen(a.values[c]), widen(b.values[c]), dot);
         }
@@ -89,22 +90,22 @@ __global__ void dot_rows(const __grid_constant__ Job job) {
 }
 
 template <class T>
-void sum_as(const ConstCsr& pattern, const ConstTable& weights, const DenseRows& rows,
+void sum_as(const ConstCsr& pattern, const ConstTable& weights, const DenseRows& dense,
             const Table& sums, const Context& context) {
-  const Job job{pattern, rows.table(), weights, sums,
-                LaneGroups(sums.columns() / (is_packed(rows.table()) ? kPacked<T> : 1))};
-  launch(context, is_packed(rows.table()) ? sum_rows<T, kPacked<T>> : sum_rows<T, 1>,
+  const Job job{pattern, dense.table(), weights, sums,
+                LaneGroups(sums.columns() / (is_packed(dense.table()) ? kPacked<T> : 1))};
+  launch(context, is_packed(dense.table()) ? sum_rows<T, kPacked<T>> : sum_rows<T, 1>,
          job.groups.tasks(job.all_rows()), job);
 }
 
 template <class T>
-void dot_as(const ConstCsr& pattern, const DenseRows& own, const DenseRows& rows, const Table& dots,
-            const Context& context) {
-  const Job job{pattern, rows.table(), own.table(), dots,
+void dot_as(const ConstCsr& pattern, const DenseRows& lhs, const DenseRows& dense,
+            const Table& dots, const Context& context) {
+  const Job job{pattern, dense.table(), lhs.table(), dots,
                 LaneGroups(pattern.nonzeros() / pattern.rows())};
   launch(
       context,
-      is_packed(own.table()) && is_packed(rows.table()) ? dot_rows<T, kPacked<T>> : dot_rows<T, 1>,
+      is_packed(lhs.table()) && is_packed(dense.table()) ? dot_rows<T, kPacked<T>> : dot_rows<T, 1>,
       job.groups.tasks(job.all_rows()), job);
 }
 

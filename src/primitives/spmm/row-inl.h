@@ -90,22 +90,22 @@ HWY_INLINE void sum_row(std::span<const Entry> entries, const Operand<T>& dense,
   }
 }
 
-// This many dot products share each load of `own`.
+// This many dot products share each load of `lhs`.
 inline constexpr int kDotsAtOnce = 4;
 
 template <class D, class T>
 HWY_INLINE void dot_four(D d, const std::array<Entry, kDotsAtOnce>& entries,
-                         const Operand<T>& dense, const T* own, T* dots) {
+                         const Operand<T>& dense, const T* lhs, T* dots) {
   std::array<hn::Vec<D>, kDotsAtOnce> sums;
   std::array<const T*, kDotsAtOnce> rows;
   const int64_t last = dense.columns - kLanes<D>;
   const auto unshared = hn::Not(hn::FirstN(d, round_up(last, kLanes<D>) - last));
   for (int i = 0; i < kDotsAtOnce; ++i) {
     rows[i] = dense.rows + entries[i].column * dense.stride;
-    sums[i] = hn::IfThenElseZero(unshared, load(d, own + last) * load(d, rows[i] + last));
+    sums[i] = hn::IfThenElseZero(unshared, load(d, lhs + last) * load(d, rows[i] + last));
   }
   for (int64_t c = 0; c < last; c += kLanes<D>) {
-    const auto factor = load(d, own + c);
+    const auto factor = load(d, lhs + c);
     for (int i = 0; i < kDotsAtOnce; ++i) {
       sums[i] = hn::MulAdd(factor, load(d, rows[i] + c), sums[i]);
     }
@@ -119,21 +119,21 @@ HWY_INLINE void dot_four(D d, const std::array<Entry, kDotsAtOnce>& entries,
 }
 
 template <class T, class D = hn::ScalableTag<Real<T>>>
-void dot_row(std::span<const Entry> entries, const Operand<T> dense, const T* own, T* dots) {
+void dot_row(std::span<const Entry> entries, const Operand<T> dense, const T* lhs, T* dots) {
   if constexpr (kLanes<D> > 1) {
-    if (dense.columns < kLanes<D>) return dot_row<T, hn::Half<D>>(entries, dense, own, dots);
+    if (dense.columns < kLanes<D>) return dot_row<T, hn::Half<D>>(entries, dense, lhs, dots);
   }
   std::array<Entry, kDotsAtOnce> pending;
   int count = 0;
   for (const Entry entry : entries) {
     if (!entry.is_within(dense.nonzeros, dense.count)) continue;
     pending[count++] = entry;
-    if (count == kDotsAtOnce) dot_four(D(), pending, dense, own, dots);
+    if (count == kDotsAtOnce) dot_four(D(), pending, dense, lhs, dots);
     count %= kDotsAtOnce;
   }
   if (count == 0) return;
   std::fill(pending.begin() + count, pending.end(), pending[0]);
-  dot_four(D(), pending, dense, own, dots);
+  dot_four(D(), pending, dense, lhs, dots);
 }
 
 }  // namespace voxops::primitives::spmm::HWY_NAMESPACE

@@ -2,7 +2,7 @@
 //
 //   result[i, :] = sum over the entries e of row i, in order, of values[e.id] * dense[e.column, :]
 //
-// A row has one owner, so there are no atomics and the bits repeat. No table here is empty.
+// A row has one owner, so there are no atomics and sums are deterministic. No table here is empty.
 #pragma once
 
 #include <optional>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -54,6 +55,20 @@ void atomicAdd(T* address, T value) {
   std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
 }
 
+template <class T>
+T atomicCAS(T* address, T expected, T value) {
+  std::atomic_ref(*address).compare_exchange_strong(expected, value, std::memory_order_relaxed);
+  return expected;
+}
+
+template <class T>
+void atomicMin(T* address, T value) {
+  const std::atomic_ref target(*address);
+  for (T held = target.load(std::memory_order_relaxed);
+       value < held && !target.compare_exchange_weak(held, value, std::memory_order_relaxed);) {
+  }
+}
+
 namespace voxops::cuda {
 
 // Small, so that a block takes several tasks, and a job several parts.
@@ -93,14 +108,21 @@ void store_relaxed(T* address, T value) {
   std::atomic_ref(*address).store(value, std::memory_order_relaxed);
 }
 
-// Highway's portable float16 conversions have no infinities, so those are the compiler's.
-inline float half_to_float(Float16 value) { return std::bit_cast<_Float16>(value); }
+// Highway's portable float16 conversions have no infinity or NaN.
+inline float half_to_float(Float16 value) {
+  const uint32_t bits = std::bit_cast<uint16_t>(value);
+  if ((bits & 0x7C00) != 0x7C00) return hwy::F32FromF16(value);
+  return std::bit_cast<float>((bits & 0x8000) << 16 | 0x7F800000 | (bits & 0x3FF) << 13);
+}
+
 inline float half_to_float(BFloat16 value) { return hwy::F32FromBF16(value); }
 
 template <class Half>
 Half float_to_half(float value) {
   if constexpr (std::is_same_v<Half, Float16>) {
-    return std::bit_cast<Float16>(static_cast<_Float16>(value));
+    if (std::abs(value) < 65520) return hwy::F16FromF32(value);
+    const uint16_t bits = std::isnan(value) ? 0x7E00 : value > 0 ? 0x7C00 : 0xFC00;
+    return std::bit_cast<Float16>(bits);
   } else {
     return hwy::BF16FromF32(value);
   }

@@ -49,7 +49,7 @@ def _allocate(
 ) -> Tensor:
     check.boxes("a", a, columns)
     check.boxes("b", b, columns)
-    check.alike("b", b, a)
+    check.same_compute_type("b", b, a)
     if aligned and a.shape[0] != b.shape[0]:
         check.bad_shape("b", b, f"(N, {b.shape[1]})", N=a.shape[0])
     shape = a.shape[:1] if aligned else (a.shape[0], b.shape[0])

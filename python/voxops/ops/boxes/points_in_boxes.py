@@ -33,7 +33,7 @@ def _define(name: str, dtype: torch.dtype) -> Kernel:
     check = Check(name)
 
     def allocate(points: Tensor, boxes: Tensor, origin: str) -> Tensor:
-        check.cloud_and("boxes", points, boxes, 7)
+        check.cloud_with("boxes", points, boxes, 7)
         each = boxes.shape[1:2] if dtype == torch.bool else ()
         return points.new_empty((*points.shape[:2], *each), dtype=dtype)
 

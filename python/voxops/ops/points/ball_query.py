@@ -37,7 +37,7 @@ def ball_query(
 def _allocate(
     points: Tensor, centers: Tensor, radius: float, slots: int, min_radius: float
 ) -> tuple[Tensor, Tensor]:
-    _check.cloud_and("centers", points, centers, 3)
+    _check.cloud_with("centers", points, centers, 3)
     if not radius >= 0:
         _check.fail(ValueError, "radius", "be at least 0", radius)
     if not 0 <= min_radius <= radius:

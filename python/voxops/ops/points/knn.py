@@ -33,7 +33,7 @@ def knn(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def _allocate(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    _check.cloud_and("queries", points, queries, 3)
+    _check.cloud_with("queries", points, queries, 3)
     shape = (*queries.shape[:2], k)
     return points.new_empty(shape), points.new_empty(shape, dtype=torch.int64)
 

@@ -50,7 +50,7 @@ def _allocate(
     _check.dtype("features", features, FLOAT_TYPES)
     _check.geometry("points", points, features)
     _check.geometry("boxes", boxes, features)
-    _check.cloud_and("boxes", points, boxes, 7)
+    _check.cloud_with("boxes", points, boxes, 7)
     cloud, rows, rois = points.shape, features.shape, boxes.shape
     if len(rows) != 3 or rows[0] != cloud[0] or rows[1] != cloud[1]:
         _check.bad_shape("features", features, "(B, N, C)", B=cloud[0], N=cloud[1])

@@ -16,7 +16,7 @@ void compare(const Check& check, const ConstView& a, const ConstView& b,
   if (origin) check.option("origin", *origin, BoxOrigin::kCenter);
   check.boxes("a", a, !origin);
   check.boxes("b", b, !origin);
-  check.same_precision("b", b, a.dtype);
+  check.same_compute_type("b", b, a.dtype);
   const bool aligned = result.shape.rank() == 1;
   if (aligned) check.shape("b", b, {a.shape[0], b.shape[1]});
   check.contiguous_output("result", result, is_half(a.dtype) ? b.dtype : a.dtype,

@@ -7,7 +7,7 @@
 #include "cuda/copy.h"
 #include "ops/points/group_points/kernels.h"
 #include "primitives/csr/cuda.h"
-#include "primitives/segment_sum/cuda.h"
+#include "primitives/segment_reduce/cuda.h"
 #include "primitives/spmm/spmm.h"
 
 namespace voxops::ops::points::group_points {
@@ -15,7 +15,7 @@ namespace {
 
 using namespace cuda;
 using namespace primitives::csr;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 constexpr int kChannels = 8;
 
@@ -76,7 +76,7 @@ void scatter_on_cuda(const ConstTable& grad_output, const ConstTable& indices, c
   fill_zeros(sums, context);
   const DenseRows rows(grad_output, context);
   const SegmentByIndex point_of{indices.as_one_batch(), indices.rows(), sums.rows()};
-  CudaSegmentSum(point_of.indices.rows(), sums.batches() * sums.rows(), point_of, context)
+  CudaSegmentReduce(point_of.indices.rows(), sums.batches() * sums.rows(), point_of, context)
       .add({rows.table().as_one_batch()}, sums.as_one_batch());
 }
 

@@ -31,7 +31,7 @@ struct ReadWidened {
 };
 
 template <class T>
-void pool_singly(const Pooling<T>& p, const Team& team) {
+void pool_scalar(const Pooling<T>& p, const Team& team) {
   team.for_ranges(p.planes() * p.outputs_per_plane(), [&](Range outputs, int /*thread*/) HWY_ATTR {
     p.for_each_window(outputs, 1, [&](int64_t o, const T* plane, const Window& window) HWY_ATTR {
       const auto best = scan<OneWideLane, 1>(p, plane, window, ReadWidened())[0];
@@ -47,7 +47,7 @@ void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
   using D = hn::ScalableTag<Real<T>>;
   using Quad = hn::CappedTag<Real<T>, 4>;
   if (p.z.size * p.y.size * p.x.size > std::numeric_limits<int32_t>::max()) {
-    return pool_singly(p, team);
+    return pool_scalar(p, team);
   }
   const Runs runs(p);
   if (runs.shortest >= kVectorsAtOnce * kLanes<D>) return pool_by_runs<D>(p, runs, team);
@@ -58,7 +58,7 @@ void pool_as(const Pooling<T>& p, const Team& team, const Context& context) {
     if (p.channels >= kLanes<D>) return pool_by_channels<D, 1>(p, team);
     if (p.channels >= kLanes<Quad>) return pool_by_channels<Quad, 1>(p, team);
   }
-  if (p.x.widest > kMaxColumnsPerWindow) return pool_singly(p, team);
+  if (p.x.widest > kMaxColumnsPerWindow) return pool_scalar(p, team);
   if (p.x.size < kLanes<D>) {  // rows would not fill a vector
     if (runs.shortest >= 2 * kLanes<Quad>) return pool_by_runs<Quad>(p, runs, team);
     return pool_by_columns<Quad>(p, team, context);

@@ -57,13 +57,13 @@ class Outputs {
         grads_(grads, aliased, context),
         indices_(indices, aliased, context),
         chunks_{indices.elements(), kChunk},
-        reach_(context, chunks_.count()) {
+        index_ranges_(context, chunks_.count()) {
     Team(context, indices.elements()).for_each(chunks_.count(), [&](int64_t chunk, int /*thread*/) {
       const auto [lowest, highest] = extremes(indices_.data(), chunks_[chunk]);
       if (lowest < 0 || highest >= voxels) {
         check.bad_index("indices", 0, voxels, lowest < 0 ? lowest : highest);
       }
-      reach_[chunk] = {lowest, highest + 1};
+      index_ranges_[chunk] = {lowest, highest + 1};
     });
   }
 
@@ -75,11 +75,11 @@ class Outputs {
     const int64_t last = (plane + 1) * per_plane_;
     for (int64_t begin = plane * per_plane_, end = 0; begin < last; begin = end) {
       end = std::min(round_up(begin + 1, kChunk), last);
-      const Range reach = reach_[begin / kChunk];
-      if (slab.begin <= reach.begin && reach.end <= slab.end) {
+      const Range index_range = index_ranges_[begin / kChunk];
+      if (slab.begin <= index_range.begin && index_range.end <= slab.end) {
         HWY_UNROLL(4)
         for (int64_t o = begin; o < end; ++o) visit(indices[o] - slab.begin, grads[o]);
-      } else if (slab.begin < reach.end && reach.begin < slab.end) {
+      } else if (slab.begin < index_range.end && index_range.begin < slab.end) {
         for (int64_t o = begin; o < end; ++o) {
           const auto offset = static_cast<uint64_t>(indices[o] - slab.begin);
           if (offset < static_cast<uint64_t>(slab.size())) visit(offset, grads[o]);
@@ -108,7 +108,7 @@ class Outputs {
   DensePlanes<R> grads_;
   DensePlanes<Index> indices_;
   Pieces chunks_;
-  Scratch<Range> reach_;
+  Scratch<Range> index_ranges_;
 };
 
 template <class T, class Index>

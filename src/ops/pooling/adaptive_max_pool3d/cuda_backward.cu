@@ -2,13 +2,13 @@
 #include "base/check.h"
 #include "cuda/copy.h"
 #include "ops/pooling/adaptive_max_pool3d/kernels.h"
-#include "primitives/segment_sum/cuda.h"
+#include "primitives/segment_reduce/cuda.h"
 
 namespace voxops::ops::pooling::adaptive_max_pool3d {
 namespace {
 
 using namespace cuda;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 template <class R>
 __global__ void add_atomically(const __grid_constant__ SegmentByIndex voxel_of,
@@ -30,7 +30,7 @@ void add_gradients(const ConstTable& grad_output, const ConstTable& indices,
   const Table sums = grad_input.as_one_column();
   // Atomics on a half type would round at every step.
   if (context.deterministic || is_half(sums.dtype())) {
-    return CudaSegmentSum(grads.rows(), sums.rows(), voxel_of, context).add({grads}, sums);
+    return CudaSegmentReduce(grads.rows(), sums.rows(), voxel_of, context).add({grads}, sums);
   }
 
   with_real_type(sums.dtype(), [&]<class R>(R) {

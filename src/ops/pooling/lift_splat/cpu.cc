@@ -37,8 +37,8 @@ using namespace primitives::csr;
 
 void find_pixels(Frustum frustum, Range points, int32_t* pixels) {
   for (int32_t point = points.begin; point < points.end;) {
-    const int32_t count =
-        std::min<int32_t>(frustum.image - point % frustum.image, points.end - point);
+    const int32_t count = std::min<int32_t>(frustum.camera_pixels - point % frustum.camera_pixels,
+                                            points.end - point);
     const int32_t first = frustum.pixel_of(point);
     for (int32_t i = 0; i < count; ++i) *pixels++ = first + i;
     point += count;
@@ -54,7 +54,7 @@ void write_rays(const Scratch<int32_t>& cells, Frustum frustum, const Csr& by_pi
     const auto pixel = static_cast<int32_t>(task % by_pixel.rows());
     const int32_t* cell = cells.row(batch);
     Entry* ray = by_pixel.entries(batch) + int64_t{pixel} * frustum.depths;
-    const int64_t nearest = frustum.nearest_point_of(pixel), step = frustum.image;
+    const int64_t nearest = frustum.nearest_point_of(pixel), step = frustum.camera_pixels;
     for (int64_t d = 0, depths = frustum.depths; d < depths; ++d) {
       ray[d] = {static_cast<int32_t>(nearest + d * step), cell[nearest + d * step]};
     }

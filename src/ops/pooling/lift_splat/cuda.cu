@@ -43,7 +43,8 @@ __global__ void write_rays(const __grid_constant__ FrustumCoo coo, Csr by_pixel,
     const Frustum frustum = coo.frustum;
     const auto pixel = static_cast<int32_t>(ray % by_pixel.rows());
     for (int64_t d = groups.lane(); d < frustum.depths; d += groups.lanes()) {
-      const auto point = static_cast<int32_t>(frustum.nearest_point_of(pixel) + d * frustum.image);
+      const auto point =
+          static_cast<int32_t>(frustum.nearest_point_of(pixel) + d * frustum.camera_pixels);
       by_pixel.entries(0)[ray * frustum.depths + d] = {
           point, static_cast<int32_t>(coo.row(ray / by_pixel.rows(), point))};
     }

@@ -14,13 +14,13 @@ namespace voxops::ops::pooling::lift_splat {
 // Points count through (cams, D, H, W), and pixels through (cams, H, W).
 struct Frustum {
   int32_t depths;
-  int32_t image;  // one camera's pixels
+  int32_t camera_pixels;  // H * W
 
   constexpr int32_t pixel_of(int32_t point) const {
-    return point / image / depths * image + point % image;
+    return point / camera_pixels / depths * camera_pixels + point % camera_pixels;
   }
   constexpr int32_t nearest_point_of(int32_t pixel) const {
-    return pixel / image * depths * image + pixel % image;
+    return pixel / camera_pixels * depths * camera_pixels + pixel % camera_pixels;
   }
 };
 

@@ -58,13 +58,13 @@ void splat_plan(const ConstView& coords, const VoxelGrid& grid, const PointLists
   check.not_negative("grid", {grid.x, grid.y, grid.z});
   const Dims& shape = coords.shape;
   const ConstTable table(coords, 5);
-  const int64_t image = shape[3] * shape[4];
+  const int64_t camera_pixels = shape[3] * shape[4];
   const int64_t count = per_batch({1, grid.keep_z ? grid.z : 1, grid.y, grid.x});
   const auto cells = checked(check, "by_cell", by_cell, shape[0], count, table.rows());
   const auto pixels =
-      checked(check, "by_pixel", by_pixel, shape[0], shape[1] * image, table.rows());
+      checked(check, "by_pixel", by_pixel, shape[0], shape[1] * camera_pixels, table.rows());
   if (!ops::needs_kernel({by_cell.ends, by_cell.entries, by_pixel.ends}, {coords}, context)) return;
-  const op::Frustum frustum{static_cast<int32_t>(shape[2]), static_cast<int32_t>(image)};
+  const op::Frustum frustum{static_cast<int32_t>(shape[2]), static_cast<int32_t>(camera_pixels)};
   const op::Plan plan{table, grid, frustum, cells, pixels};
   VOXOPS_RETURN_IF_CUDA(context, op::plan_on_cuda(plan, context));
   op::plan_on_cpu(plan, context);

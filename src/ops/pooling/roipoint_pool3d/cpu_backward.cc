@@ -2,12 +2,12 @@
 #include "cpu/dense_rows.h"
 #include "cpu/table_io.h"
 #include "ops/pooling/roipoint_pool3d/kernels.h"
-#include "primitives/segment_sum/cpu.h"
+#include "primitives/segment_reduce/cpu.h"
 
 namespace voxops::ops::pooling::roipoint_pool3d {
 
 using namespace cpu;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int64_t points,
                      const std::optional<View>& grad_points,
@@ -19,7 +19,8 @@ void gradient_on_cpu(const ConstView& grad_pooled, const ConstView& indices, int
   };
 
   const int64_t columns = grad_features ? grad_pooled.shape[3] : 3;
-  const CpuSegmentSum sums({slots.batches(), slots.rows(), points, columns}, find_points, context);
+  const CpuSegmentReduce sums({slots.batches(), slots.rows(), points, columns}, find_points,
+                              context);
   const auto sum_into = [&](const std::optional<View>& grad, Range part) {
     if (!grad) return;
     sums.sum(DenseRows(ConstTable(slice(grad_pooled, 3, part), 3), context), Table(*grad, 2));

@@ -3,13 +3,13 @@
 
 #include "cuda/copy.h"
 #include "geometry/bvh/cuda_first_hits.h"
-#include "primitives/segment_sum/cuda.h"
+#include "primitives/segment_reduce/cuda.h"
 
 namespace voxops::ops::pooling::roipoint_pool3d {
 namespace {
 
 using namespace geometry::bvh;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 struct Pooling {
   ConstTable points;
@@ -76,7 +76,8 @@ void gradient_on_cuda(const ConstView& grad_pooled, const ConstView& indices, in
                       const std::optional<View>& grad_features, const Context& context) {
   const SegmentByIndex point_of{ConstTable(indices, 1).as_one_column(),
                                 indices.shape[1] * indices.shape[2], points};
-  const CudaSegmentSum sums(point_of.indices.rows(), indices.shape[0] * points, point_of, context);
+  const CudaSegmentReduce sums(point_of.indices.rows(), indices.shape[0] * points, point_of,
+                               context);
   const auto sum_into = [&](const std::optional<View>& grad, Range part) {
     if (!grad) return;
     const ConstView rows = slice(grad_pooled, 3, part);

@@ -7,7 +7,7 @@
 #include "cpu/isa.h"
 #include "cpu/stream.h"
 #include "cpu/team.h"
-#include "primitives/segment_sum/cpu.h"
+#include "primitives/segment_reduce/cpu.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/pooling/voxel_pool/cpu.cc"
@@ -20,11 +20,11 @@ namespace voxops::ops::pooling::voxel_pool::HWY_NAMESPACE {
 namespace {
 
 using namespace primitives::cells::HWY_NAMESPACE;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 void pool(const ConstTable& coords, const ConstTable& features, const VoxelGrid& grid,
           const Table& output, const Context& context) {
-  const CpuSegmentSum sums(
+  const CpuSegmentReduce sums(
       {output.batches(), coords.rows(), output.rows(), output.columns()},
       [&](int64_t batch, Range points, int64_t* cells) {
         find_cells(coords, grid, batch, points, cells);

@@ -2,14 +2,14 @@
 
 #include "cuda/copy.h"
 #include "primitives/cells/cell.h"
-#include "primitives/segment_sum/cuda.h"
+#include "primitives/segment_reduce/cuda.h"
 
 namespace voxops::ops::pooling::voxel_pool {
 namespace {
 
 using namespace cuda;
 using namespace primitives::cells;
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 // Points and cells are both indexed across the whole batch.
 struct CellOfPoint {
@@ -60,7 +60,7 @@ void pool_on_cuda(const ConstTable& coords, const ConstView& features, const Vox
   const int last = features.shape.rank() - 1;
   const CellOfPoint cell_of_point{coords.as_one_batch(), grid, coords.rows(), output.rows()};
   const Table sums = output.as_one_batch();
-  CudaSegmentSum(cell_of_point.coords.rows(), sums.rows(), cell_of_point, context)
+  CudaSegmentReduce(cell_of_point.coords.rows(), sums.rows(), cell_of_point, context)
       .add({ConstTable(features, last).as_one_batch()}, sums);
 }
 

@@ -47,12 +47,12 @@ void mark_members(const AxisTaps<R, K>& taps, int64_t batch, Range samples, cons
     tile_lowest = hn::Min(tile_lowest, low);
     tile_highest = hn::Max(tile_highest, high);
   }
-  const Range reach{hn::ReduceMin(ints, tile_lowest), hn::ReduceMax(ints, tile_highest) + 1};
+  const Range index_range{hn::ReduceMin(ints, tile_lowest), hn::ReduceMax(ints, tile_highest) + 1};
 
   for (int64_t slab = 0; slab < slabs.layers.count(); ++slab) {
     const Range layers = slabs.layers[slab];
     std::array<uint64_t, kTile / 64> words{};
-    if (layers.begin < reach.end && reach.begin < layers.end) {
+    if (layers.begin < index_range.end && index_range.begin < layers.end) {
       const auto begin = hn::Set(ints, static_cast<int32_t>(layers.begin));
       const auto end = hn::Set(ints, static_cast<int32_t>(layers.end));
       for (int64_t s = 0; s < samples.size(); s += kLanes<I>) {

@@ -6,12 +6,12 @@
 #include "cuda/copy.h"
 #include "ops/sampling/grid_sample3d/cuda_samples.h"
 #include "ops/sampling/grid_sample3d/kernels.h"
-#include "primitives/segment_sum/cuda.h"
+#include "primitives/segment_reduce/cuda.h"
 
 namespace voxops::ops::sampling::grid_sample3d {
 namespace {
 
-using namespace primitives::segment_sum;
+using namespace primitives::segment_reduce;
 
 // Fewer adjacent channels than this do not fill a memory transaction.
 constexpr int64_t kManyChannels = 8;
@@ -93,7 +93,7 @@ void scatter_in_order(const Samples<R>& samples, const ConstView& grad_output, c
   for (int64_t part = 0; part < parts.count(); ++part) {
     const Range rows = parts[part];
     const VoxelOfTap<R, K> voxel_of{samples, spatial(sums.shape), rows.begin, weights.data()};
-    CudaSegmentSum(rows.size() * kTaps, voxels.rows(), voxel_of, context)
+    CudaSegmentReduce(rows.size() * kTaps, voxels.rows(), voxel_of, context)
         .add({grads, std::countr_zero(uint64_t{kTaps}), weights.data(), rows.begin}, voxels);
   }
 }

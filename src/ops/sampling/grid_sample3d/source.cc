@@ -30,7 +30,7 @@ Source::Strategy Source::choose(const ConstView& input, int64_t taps) {
     if (input.strides[1] == 1) return Strategy::kInPlace;
     if (worth_repacking(taps, voxels_of(input))) return Strategy::kRepack;
   }
-  return offsets_fit_int32(input) ? Strategy::kAcrossSamples : Strategy::kSingly;
+  return offsets_fit_int32(input) ? Strategy::kAcrossSamples : Strategy::kPerChannel;
 }
 
 Source::Source(const ConstView& input, int64_t taps, const Team& team, const Context& context)
@@ -40,7 +40,7 @@ Source::Source(const ConstView& input, int64_t taps, const Team& team, const Con
       channels_{input.shape[1], kMaxBlock},
       batches_per_pass_(input.shape[0]),
       packed_(context, 0) {
-  if (strategy_ == Strategy::kSingly) {
+  if (strategy_ == Strategy::kPerChannel) {
     channels_.step = 1;
   } else if (strategy_ != Strategy::kAcrossSamples) {
     channels_.step =
@@ -61,7 +61,7 @@ Source::Source(const ConstView& input, int64_t taps, const Team& team, const Con
 int64_t Source::width_of(Range channels) const {
   switch (strategy_) {
     case Strategy::kAcrossSamples: return 0;
-    case Strategy::kSingly: return 1;
+    case Strategy::kPerChannel: return 1;
     default: return width_holding(std::max(channels.size(), kMinBlock));
   }
 }

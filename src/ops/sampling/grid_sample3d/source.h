@@ -58,7 +58,7 @@ class Source {
     kInPlace,        // channels-last already
     kRepack,         // made channels-last, a pass at a time
     kAcrossSamples,  // read in place, a lane per sample
-    kSingly,         // a channel at a time, for volumes too large for kAcrossSamples
+    kPerChannel,     // a channel at a time, for volumes too large for kAcrossSamples
   };
 
   static Strategy choose(const ConstView& input, int64_t taps);

@@ -11,7 +11,7 @@
 
 #include "base/scratch.h"
 #include "ops/voxels/voxelize/kernels.h"
-#include "primitives/hash/table-inl.h"
+#include "primitives/hash/cpu-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::ops::voxels::voxelize::HWY_NAMESPACE {

@@ -61,15 +61,15 @@ void assign_voxels(const ConstView& points, const VoxelSpace& space, int64_t max
     check.contiguous_output(name, view, DType::kInt64, shape);
     return static_cast<int64_t*>(view.data);
   };
-  const int64_t most = lists.counts.shape[0];
-  if (max_points < 0 || per_batch({1, most, max_points}) >= kMaxCells) {
+  const int64_t max_voxels = lists.counts.shape[0];
+  if (max_points < 0 || per_batch({1, max_voxels, max_points}) >= kMaxCells) {
     check.bad_value("max_points", "not be negative, nor give 2^62 slots",
                     std::to_string(max_points));
   }
   const op::Assignment to{max_points,
-                          most,
-                          output("coords", lists.coords, {most, 3}),
-                          output("counts", lists.counts, {most}),
+                          max_voxels,
+                          output("coords", lists.coords, {max_voxels, 3}),
+                          output("counts", lists.counts, {max_voxels}),
                           output("slots", lists.slots, {points.shape[0]}),
                           output("total", lists.total, {1})};
   if (!ops::needs_kernel({lists.total}, {points}, context)) return;

@@ -2,11 +2,11 @@
 //
 // A bucket is a vector of keys and a vector of values, read and written whole. A lookup then takes
 // no branch on where its key lies, and depends only on earlier writes to the same bucket.
-#if defined(VOXOPS_HASH_TABLE_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef VOXOPS_HASH_TABLE_INL_H
-#undef VOXOPS_HASH_TABLE_INL_H
+#if defined(VOXOPS_HASH_CPU_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef VOXOPS_HASH_CPU_INL_H
+#undef VOXOPS_HASH_CPU_INL_H
 #else
-#define VOXOPS_HASH_TABLE_INL_H
+#define VOXOPS_HASH_CPU_INL_H
 #endif
 
 #include <algorithm>
@@ -15,6 +15,7 @@
 #include <cstdint>
 
 #include "cpu/simd-inl.h"
+#include "primitives/hash/hash.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::primitives::hash::HWY_NAMESPACE {
@@ -39,6 +40,11 @@ class HashTable {
         : bucket_(bucket), key_(hn::Set(D(), key)), keys_(hn::Load(D(), bucket.keys.data())) {}
 
     HWY_INLINE bool found() const { return !hn::AllFalse(D(), matches()); }
+
+    // Of a key that was found.
+    HWY_INLINE Int value() const {
+      return hn::GetLane(hn::Compress(hn::Load(D(), bucket_.values.data()), matches()));
+    }
 
     // Inserts the key with `initial` unless it was found, and then updates its value:
     // `update(values, own)` returns the bucket's values, changed only in the lane of `own`.
@@ -80,10 +86,12 @@ class HashTable {
   }
 
   // Of any integer, even one that is no key.
-  HWY_INLINE void prefetch(int64_t key) const { __builtin_prefetch(buckets_ + home(key)); }
+  HWY_INLINE void prefetch(int64_t key) const {
+    __builtin_prefetch(buckets_ + home_of(key, bits_));
+  }
 
   HWY_INLINE Probe probe(int64_t key) const {
-    for (int64_t i = home(key);; i = (i + 1) & ((int64_t{1} << bits_) - 1)) {
+    for (int64_t i = home_of(key, bits_);; i = (i + 1) & ((int64_t{1} << bits_) - 1)) {
       const Probe candidate(buckets_[i], static_cast<Int>(key));
       if (!hn::AllFalse(D(), candidate.usable())) return candidate;
     }
@@ -91,11 +99,6 @@ class HashTable {
 
  private:
   static constexpr Int kEmpty = -1;
-
-  // Fibonacci hashing.
-  int64_t home(int64_t key) const {
-    return static_cast<int64_t>(static_cast<uint64_t>(key) * 0x9E3779B97F4A7C15 >> (64 - bits_));
-  }
 
   Bucket* buckets_;
   int bits_;

@@ -1,14 +1,15 @@
-// Segment sum on CUDA, with no atomics and repeatable bits: a stable sort gives each segment one
-// owner, which adds its entries in order.
+// Segment sum, mean, max and min on CUDA. A stable sort gives each segment one owner, which takes
+// its entries in order, so there are no atomics, and results are deterministic.
 #pragma once
 
 #include <cstdint>
 
 #include "cuda/elements.h"
+#include "primitives/segment_reduce/extremum.h"
 #include "primitives/sort/cuda.h"
 #include "tensor/table.h"
 
-namespace voxops::primitives::segment_sum {
+namespace voxops::primitives::segment_reduce {
 
 // Entry e stands for row e >> `shift` of `rows`, times `weights[e]` if there are weights.
 struct Addends {
@@ -18,16 +19,22 @@ struct Addends {
   int64_t first_row = 0;
 };
 
-class CudaSegmentSum {
+class CudaSegmentReduce {
  public:
   // `segment_of(entry)` runs on the device. An entry whose segment is negative is skipped.
   template <class SegmentOf>
-  CudaSegmentSum(int64_t entries, int64_t segments, const SegmentOf& segment_of,
-                 const Context& context)
+  CudaSegmentReduce(int64_t entries, int64_t segments, const SegmentOf& segment_of,
+                    const Context& context)
       : context_(context), sorted_(entries, segments, segment_of, context) {}
 
   // Adds to `sums`, which has one batch element, with a row for each segment.
   void add(const Addends& addends, const Table& sums) const;
+
+  // These overwrite `results`, and entry e is row e of `rows`. An empty segment gives 0.
+  void mean(const ConstTable& rows, const Table& results) const;
+  // `winners`, contiguous and of the results' shape, gets the row that each value came from.
+  void extremum(Extremum which, const ConstTable& rows, const Table& results,
+                int64_t* winners) const;
 
  private:
   const Context& context_;
@@ -47,4 +54,4 @@ struct SegmentByIndex {
   }
 };
 
-}  // namespace voxops::primitives::segment_sum
+}  // namespace voxops::primitives::segment_reduce
