@@ -10,7 +10,7 @@ from ..._splat_plan import SplatPlan
 from ..._torch.autograd import save_tensors
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
-from ...reference.pooling.lift_splat import _sampled_dot, _segment_sum
+from ...reference.pooling.lift_splat import _sddmm, _spmm
 
 _check = Check("lift_splat")
 
@@ -81,7 +81,7 @@ def _native(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *rest
 
 
 def _portable(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *_: Any) -> Tensor:
-    return _segment_sum(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
+    return _spmm(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
 
 
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
@@ -124,8 +124,8 @@ def _portable_gradients(
     *_, ends, entries, for_depth, for_context = rest
     cells = grad_output.movedim(1, -1)
     return (
-        _sampled_dot(context.movedim(2, -1), cells, ends, entries) if for_depth else None,
-        _segment_sum(depth, cells, ends, entries).movedim(-1, 2) if for_context else None,
+        _sddmm(context.movedim(2, -1), cells, ends, entries) if for_depth else None,
+        _spmm(depth, cells, ends, entries).movedim(-1, 2) if for_context else None,
     )
 
 

@@ -14,11 +14,11 @@ _ELEMENTS_AT_ONCE = 1 << 21
 
 def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
     """See `voxops.lift_splat`."""
-    sums = _segment_sum(depth, context.movedim(2, -1), plan.cell_ends, plan.cell_entries)
+    sums = _spmm(depth, context.movedim(2, -1), plan.cell_ends, plan.cell_entries)
     return sums.movedim(-1, 1).to(torch.promote_types(depth.dtype, context.dtype))
 
 
-def _segment_sum(weights: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) -> Tensor:
+def _spmm(weights: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) -> Tensor:
     """Sums weights[point] * dense[column] over each CSR row, unrounded: (*ends.shape, C)."""
     flat_weights, flat_dense = _padded(weights[..., None]), _padded(dense)
     sums = flat_dense.new_zeros(ends.numel() + 1, dense.shape[-1])
@@ -27,7 +27,7 @@ def _segment_sum(weights: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) 
     return sums[:-1].view(*ends.shape, dense.shape[-1])
 
 
-def _sampled_dot(by_row: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) -> Tensor:
+def _sddmm(by_row: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) -> Tensor:
     """Each point's dot product of by_row[row] and dense[column], unrounded."""
     flat_by_row, flat_dense = _padded(by_row), _padded(dense)
     dots = flat_dense.new_zeros(entries.numel() // 2 + 1)
