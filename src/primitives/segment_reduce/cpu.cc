@@ -49,8 +49,9 @@ HWY_INLINE void offer_row(D d, Extremum which, const T* row, int64_t index, int6
     hn::StoreU(hn::IfThenElse(wide_wins, hn::Set(wide, index), holder), wide, winners + i);
   }
   if constexpr (kLanes<D> > 1) {
-    if (i < count)
+    if (i < count) {
       offer_row(hn::Half<D>(), which, row + i, index, count - i, best + i, winners + i);
+    }
   }
 }
 
