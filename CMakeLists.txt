@@ -5,7 +5,7 @@ project(voxops VERSION ${version} LANGUAGES CXX)
 
 option(VOXOPS_PYTHON "Build the Python module" OFF)
 option(VOXOPS_TESTS "Build the core's tests" OFF)
-option(VOXOPS_NATIVE "Build for this processor alone, in a third of the time" OFF)
+option(VOXOPS_NATIVE "Build for this processor alone, which is quicker" OFF)
 set(VOXOPS_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
