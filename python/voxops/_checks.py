@@ -7,8 +7,11 @@ are allocated from the arguments, and because tracing has only symbolic sizes.
 from collections.abc import Collection, Iterable
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from ._inputs import plain
 
 HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
@@ -33,15 +36,19 @@ class Check:
     def __init__(self, op: str) -> None:
         self._op = op
 
-    def fail(self, error: type[Exception], name: str, expected: str, got: object) -> NoReturn:
-        raise error(f"{self._op}: {name} must {expected}, got {got}")
+    def fail(
+        self, error: type[Exception], name: str, expected: str, got: object, advice: str = ""
+    ) -> NoReturn:
+        message = f"{self._op}: {name} must {expected}, got {got}"
+        raise error(f"{message}. {advice}" if advice else message)
 
     def tensors(self, **arguments: object) -> None:
         """Each is a dense tensor, and all are on one device."""
         device = None
         for name, value in arguments.items():
             if not isinstance(value, Tensor):
-                self.fail(TypeError, name, "be a tensor", type(value).__name__)
+                advice = "Convert it with torch.from_numpy" if isinstance(value, np.ndarray) else ""
+                self.fail(TypeError, name, "be a tensor", type(value).__name__, advice)
             if value.layout != torch.strided:
                 self.fail(TypeError, name, "be a dense tensor", value.layout)
             if device is None:
@@ -49,12 +56,17 @@ class Check:
             elif value.device != device:
                 self.fail(ValueError, name, f"be on {device} like the others", value.device)
 
-    def choice(self, name: str, value: object, options: Collection[str]) -> None:
-        if not isinstance(value, str) or value not in options:
+    def choice(self, name: str, value: object, options: Collection[str]) -> str:
+        word = value if type(value) is str else plain(value)
+        if not isinstance(word, str) or word not in options:
             self.fail(ValueError, name, f"be {_either(map(repr, options))}", repr(value))
+        return word
 
     def flag(self, name: str, value: Any) -> bool:
         """None is False, as it is for `F.grid_sample`'s align_corners."""
+        if isinstance(value, bool):
+            return value
+        value = plain(value)
         if value is not None and not (isinstance(value, int) and value in (0, 1)):
             self.fail(TypeError, name, "be a bool", repr(value))
         return bool(value)
@@ -63,8 +75,8 @@ class Check:
         """An integer, which may be symbolic, or a NumPy or PyTorch scalar that holds one."""
         if isinstance(value, torch.SymInt):
             return value
-        if type(value) is not int and hasattr(value, "tolist"):
-            value = value.tolist()
+        if type(value) is not int:
+            value = plain(value)
         if isinstance(value, bool) or not isinstance(value, int):
             self.fail(TypeError, name, "be an integer", repr(value))
         if value < 0:
@@ -77,8 +89,8 @@ class Check:
         """A real number, which may be symbolic, or a NumPy or PyTorch scalar that holds one."""
         if isinstance(value, (torch.SymFloat, torch.SymInt)):
             return value
-        if type(value) not in (float, int) and hasattr(value, "tolist"):
-            value = value.tolist()
+        if type(value) is not float:
+            value = plain(value)
         if isinstance(value, bool) or not isinstance(value, (float, int)):
             self.fail(TypeError, name, "be a number", repr(value))
         return float(value)
@@ -109,6 +121,46 @@ class Check:
     def dtype(self, name: str, tensor: Tensor, options: Collection[torch.dtype]) -> None:
         if tensor.dtype not in options:
             self.fail(TypeError, name, f"be {_either(map(_name, options))}", _name(tensor.dtype))
+
+    def floats(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.dtype(name, tensor, FLOAT_TYPES)
+
+    def points(self, points: Tensor, *, extras: bool = False) -> None:
+        """A caller's cloud, or batch of them. `extras` allows more columns than x, y and z."""
+        shape = points.shape
+        if not 2 <= len(shape) <= 3 or (shape[-1] < 3 if extras else shape[-1] != 3):
+            self._bad_rows("points", points, "(B, N, {0}) or (N, {0})", 3, extras)
+
+    def beside_points(
+        self, name: str, others: Tensor, points: Tensor, columns: int, *, extras: bool = False
+    ) -> None:
+        """A caller's queries or boxes, which have a batch axis only if the points do."""
+        shape, rank = others.shape, points.ndim
+        if len(shape) != rank or (rank == 3 and shape[0] != points.shape[0]):
+            batched = f"(B, M, {{0}}) with B = {points.shape[0]}"
+            pattern = batched if rank == 3 else "(M, {0}), as points have no batch axis"
+            self._bad_rows(name, others, pattern, columns, extras)
+        if shape[-1] < columns if extras else shape[-1] != columns:
+            self._bad_rows(
+                name, others, "(B, M, {0})" if rank == 3 else "(M, {0})", columns, extras
+            )
+
+    def _bad_rows(
+        self, name: str, rows: Tensor, pattern: str, columns: int, extras: bool
+    ) -> NoReturn:
+        expected = pattern.format(f"{columns} or more" if extras else columns)
+        too_wide = not extras and rows.ndim > 1 and rows.shape[-1] > columns
+        advice = f"To ignore the other columns, pass {name}[..., :{columns}]" if too_wide else ""
+        self.fail(ValueError, name, f"have shape {expected}", tuple(rows.shape), advice)
+
+    def box_list(self, name: str, boxes: Tensor, *, bev: bool) -> None:
+        """A caller's boxes, which may have extra columns. Seen from above, five will do."""
+        shape = boxes.shape
+        if len(shape) != 2 or not (shape[1] >= 7 or (bev and shape[1] == 5)):
+            self.bad_shape(name, boxes, "(N, 5) or (N, 7 or more)" if bev else "(N, 7 or more)")
+
+    # The next five are for the registered operators, which take only what the kernels do.
 
     def geometry(self, name: str, tensor: Tensor, features: Tensor) -> None:
         """Geometry has the features' type, or float32 beside a half type."""

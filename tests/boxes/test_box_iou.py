@@ -124,11 +124,11 @@ def test_opcheck(aligned):
 
 
 def test_bad_arguments():
-    with pytest.raises(ValueError, match=r"^box_iou_bev: b must .*5\) or \(N, 7\), got \(2, 4\)"):
-        box_iou_bev(torch.ones(2, 5), torch.ones(2, 4))
-    with pytest.raises(ValueError, match=r"^box_iou3d: a must have shape \(N, 7\), got \(2, 5\)"):
+    with pytest.raises(ValueError, match=r"^box_iou_bev: b .*5\) or \(N, 7 or more\), got \(2, 6"):
+        box_iou_bev(torch.ones(2, 5), torch.ones(2, 6))
+    with pytest.raises(ValueError, match=r"^box_iou3d: a must .* \(N, 7 or more\), got \(2, 5\)"):
         box_iou3d(torch.ones(2, 5), torch.ones(2, 7))
     with pytest.raises(ValueError, match=r"b must .* with N = 2, got \(3, 5\)"):
         box_iou_bev(torch.ones(2, 5), torch.ones(3, 5), aligned=True)
-    with pytest.raises(TypeError, match="b must be float32, got float64"):
-        box_iou_bev(torch.ones(2, 5), torch.ones(2, 5).double())
+    with pytest.raises(ValueError, match=r"b must .* with N = 2, got \(3, 9\)"):
+        box_iou_bev(torch.ones(2, 9), torch.ones(3, 9), aligned=True)

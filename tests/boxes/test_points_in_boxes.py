@@ -72,8 +72,21 @@ def test_empty_axes(empty):
     assert mask.shape == reference.points_in_boxes_mask(*inputs).shape == (batch, count, box_count)
 
 
+def test_a_point_with_an_intensity_in_a_box_with_a_velocity():
+    point, box = torch.tensor([[1, 0, 0.5, 77]]), torch.tensor([[0, 0, 0, 4, 2, 1.5, 0, 3, -1]])
+    assert points_in_boxes(point, box).tolist() == [0]
+    assert points_in_boxes_mask(point[None], box[None]).tolist() == [[[True]]]
+
+
+def test_float64_points_are_not_narrowed_to_the_boxes_type():
+    points = torch.tensor([[1 - 1e-12, 0, 0], [1, 0, 0]], dtype=torch.float64)
+    assert points_in_boxes(points, torch.tensor([[0.0, 0, 0, 2, 2, 1, 0]])).tolist() == [0, -1]
+
+
 def test_bad_arguments():
-    with pytest.raises(ValueError, match=r"^points_in_boxes: boxes must .*7\), got \(1, 2, 9\)"):
-        points_in_boxes(torch.ones(1, 4, 3), torch.ones(1, 2, 9))
+    with pytest.raises(ValueError, match=r"^points_in_boxes: boxes .*7 or more\), got \(1, 2, 6\)"):
+        points_in_boxes(torch.ones(1, 4, 3), torch.ones(1, 2, 6))
+    with pytest.raises(ValueError, match=r"points must .* or \(N, 3 or more\), got \(4, 2\)$"):
+        points_in_boxes(torch.ones(4, 2), torch.ones(2, 7))
     with pytest.raises(ValueError, match=r"^points_in_boxes_mask: origin must be 'bottom' or"):
         points_in_boxes_mask(torch.ones(1, 4, 3), torch.ones(1, 2, 7), origin="top")

@@ -127,7 +127,7 @@ def test_a_size_of_zero(record, size):
 
 def test_the_checks_are_the_same():
     _, features, grid, points, boxes = on_toy(*scene())
-    with pytest.raises(ValueError, match=r"boxes must have shape \(B, M, 7\), got \(2, 3, 6\)"):
+    with pytest.raises(ValueError, match=r"boxes must .* \(B, M, 7 or more\), got \(2, 3, 6\)"):
         voxops.roipoint_pool3d(points, features, boxes[..., :6])
     with pytest.raises(TypeError, match="coords must be int32 or int64, got float32"):
         voxops.voxel_pool(points, features, (2, 2, 2))

@@ -65,7 +65,7 @@ def assert_same_bits(actual, expected):
         s.assert_same_bits(a, e)
 
 
-def operator_calls(job):
+def operator_calls(job, copied=True):
     """Each call of a `torch.ops.voxops` operator that `job` makes, as (operator, arguments)."""
     calls = []
 
@@ -80,4 +80,6 @@ def operator_calls(job):
 
     with Recorder():
         job()
+    if not copied:
+        return calls
     return [(op, pytree.tree_map_only(torch.Tensor, snapshot, args)) for op, args in calls]

@@ -52,7 +52,7 @@ def test_a_record_describes_its_operator(record):
     calls = operator_calls(partial(sample.evaluate, record.function))
     assert f"voxops::{record.name}" in {op.name() for op, _ in calls}
     named = {*record.differentiable, *record.geometry, *record.widened_by_autocast}
-    assert named <= set(sample.arguments)
+    assert {*named, *record.typed_as, *record.extra_columns} <= set(sample.arguments)
     assert {*record.large, *record.must_not_be_empty} <= set(record.sizes)
 
 

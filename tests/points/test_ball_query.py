@@ -85,3 +85,12 @@ def test_empty_axes(function, empty):
 def test_bad_arguments(radius, inner, error, message):
     with pytest.raises(error, match=f"^ball_query: {message}"):
         ball_query(torch.ones(1, 4, 3), torch.ones(1, 2, 3), radius, 2, min_radius=inner)
+
+
+@pytest.mark.parametrize("name", ["points", "centers"])
+def test_an_extra_column_is_refused_with_the_cure(name):
+    inputs = {"points": torch.ones(5, 3), "centers": torch.ones(5, 3), name: torch.ones(5, 4)}
+    with pytest.raises(
+        ValueError, match=rf"{name} must .*, got \(5, 4\)\. .* {name}\[\.\.\., :3\]"
+    ):
+        ball_query(**inputs, radius=1.0, num_samples=2)

@@ -61,7 +61,12 @@ def test_empty_axes(batch, count, wanted):
     ("sample", "shape", "message"),
     [
         (furthest_point_sample, (1, 0, 3), "points must hold a point to sample"),
-        (furthest_point_sample, (5, 3), r"points must have shape \(B, N, 3\), got \(5, 3\)"),
+        (
+            furthest_point_sample,
+            (3,),
+            r"points must have shape \(B, N, 3\) or \(N, 3\), got \(3,\)$",
+        ),
+        (furthest_point_sample, (5, 4), r"points .*, got \(5, 4\)\. .* points\[\.\.\., :3\]$"),
         (sample_by_distances, (1, 5, 3), r"distances must have shape \(B, N, N\)"),
     ],
 )

@@ -83,7 +83,7 @@ def test_empty_axes(empty):
             r"queries must have shape \(B, M, 3\), got \(1, 3, 5\)",
         ),
         (torch.ones(2, 5, 3), 1, ValueError, "queries must .* with B = 1"),
-        (torch.ones(1, 5, 3).double(), 1, TypeError, "queries must be float32, got float64"),
+        (torch.ones(1, 5, 3).int(), 1, TypeError, "queries must be .*, got int32"),
         (torch.ones(1, 5, 3), -1, ValueError, "k must not be negative, got -1"),
     ],
 )

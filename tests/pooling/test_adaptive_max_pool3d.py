@@ -234,7 +234,7 @@ def test_bad_arguments(volume, size, error, message):
             ValueError,
             r"grad_output must have shape \(2, Do",
         ),
-        ({"grad_output": torch.ones(2, 1, 1, 1).half()}, TypeError, "grad_output must be float32"),
+        ({"grad_output": torch.ones(2, 1, 1, 1).int()}, TypeError, "grad_output must be .*int32"),
         ({"indices": torch.zeros(2, 1, 1, 2).long()}, ValueError, "indices must have shape"),
         ({"indices": torch.zeros(2, 1, 1, 1)}, TypeError, "indices must be int32 or int64"),
         ({"out": torch.ones(2, 2, 2, 2).double()}, TypeError, "out must be float32, got float64"),

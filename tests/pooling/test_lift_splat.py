@@ -191,7 +191,7 @@ def replaced(**parts):
         ("depth", lambda t: t[0], ValueError, r"depth must have shape \(B, cams, D, H, W\)"),
         ("depth", torch.Tensor.int, TypeError, "depth must be .*, got int32"),
         ("context", lambda t: t.movedim(2, -1), ValueError, "context must .* H = 2, W = 4"),
-        ("context", torch.Tensor.double, TypeError, "context must be float32, got float64"),
+        ("context", torch.Tensor.int, TypeError, "context must be .*, got int32"),
     ],
 )
 def test_bad_arguments(name, change, error, message):

@@ -225,20 +225,20 @@ def test_backward_refuses_an_index_out_of_range(index):
     ("change", "error", "message"),
     [
         (
-            {"boxes": torch.ones(2, 5, 9)},
+            {"boxes": torch.ones(2, 5, 6)},
             ValueError,
-            r"boxes must have shape \(B, M, 7\), got \(2, 5, 9\)$",
+            r"boxes must have shape \(B, M, 7 or more\), got \(2, 5, 6\)$",
         ),
         (
             {"boxes": torch.ones(1, 5, 7)},
             ValueError,
-            r"boxes must have shape \(B, M, 7\) with B = 2",
+            r"boxes must have shape \(B, M, 7 or more\) with B = 2",
         ),
-        ({"boxes": torch.ones(2, 5, 7).half()}, TypeError, "boxes must be float32, got float16"),
+        ({"boxes": torch.ones(2, 5, 7).int()}, TypeError, "boxes must be .*, got int32"),
         (
             {"points": torch.ones(6, 3)},
             ValueError,
-            r"points must have shape \(B, N, 3\), got \(6, 3\)",
+            r"boxes must .* \(M, 7 or more\), as points have no batch axis, got \(2, 5, 7\)",
         ),
         ({"features": torch.ones(2, 4, 6)}, ValueError, "features must .* with B = 2, N = 6"),
         ({"features": None}, TypeError, "features must be a tensor, got NoneType"),

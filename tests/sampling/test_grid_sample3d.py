@@ -198,6 +198,14 @@ def test_half_volume_with_float32_grid(mode):
     assert (output.item(), output.dtype) == (14, torch.float16)
 
 
+def test_float32_volume_with_float64_grid():
+    output = voxops.grid_sample3d(V, at(0, 0, 0).double(), align_corners=True)
+    assert (output.item(), output.dtype) == (14, torch.float32)
+    # In float32 this coordinate would be a half, and round to the even voxel.
+    near = torch.tensor([0.5 - 1e-12, 0, 0], dtype=torch.float64).view(1, 1, 1, 1, 3)
+    assert voxops.grid_sample3d(V, near, "nearest", align_corners=True).item() == 14
+
+
 @s.each_isa
 @each_mode
 @each_padding
@@ -297,7 +305,7 @@ def test_autocast_gives_float32():
         ({"input": V.to_sparse()}, TypeError, "input must be a dense tensor"),
         ({"grid": torch.zeros(1, 1, 1, 1, 2)}, ValueError, r"grid must .*, got \(1, 1, 1, 1, 2\)"),
         ({"grid": torch.zeros(2, 1, 1, 1, 3)}, ValueError, "grid must have shape .* with N = 1"),
-        ({"grid": at(0, 0, 0).double()}, TypeError, "grid must be float32, got float64"),
+        ({"grid": at(0, 0, 0).int()}, TypeError, "grid must be .*, got int32"),
         ({"grid": at(0, 0, 0).to("meta")}, ValueError, "grid must be on cpu .*, got meta"),
         ({"mode": "linear"}, ValueError, "mode must be 'bilinear', .*, got 'linear'"),
         ({"padding_mode": 0}, ValueError, "padding_mode must be 'zeros', .*, got 0"),

@@ -26,7 +26,11 @@ class Record:
         variants: Arguments to change, for each mode other than the default.
         edge_cases: Takes the arguments, and returns some with ties or values that are not finite.
         differentiable: The arguments that get a gradient.
-        geometry: The arguments that may be float32 beside a half type.
+        geometry: The arguments that the kernels read as float32 beside a half type.
+        typed_as: The arguments whose types promote to that of the float results. By default, the
+            first that holds floats.
+        extra_columns: The arguments that may have more columns, which are ignored.
+        batch_is_optional: Whether all the tensors, and then the results, may lack the batch axis.
         widened_by_autocast: The arguments that the CPU's autocast makes float32.
         tolerance: How far results may be from the reference's, beyond one rounding, in epsilons
             of the type of the arithmetic times the largest value. None asks for equality.
@@ -48,6 +52,9 @@ class Record:
     edge_cases: Callable[[Arguments], Arguments] | None = None
     differentiable: tuple[str, ...] = ()
     geometry: tuple[str, ...] = ()
+    typed_as: tuple[str, ...] = ()
+    extra_columns: tuple[str, ...] = ()
+    batch_is_optional: bool = False
     widened_by_autocast: tuple[str, ...] = ()
     tolerance: float | None = None
     gradient_tolerance: float | None = None

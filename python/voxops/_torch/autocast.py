@@ -19,6 +19,13 @@ AUTOCAST_KEYS = (
 )
 
 
+def type_under_autocast(tensor: Tensor) -> torch.dtype:
+    """The type in which an argument that autocast widens would reach the kernel."""
+    device = tensor.device.type
+    enabled = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.float32 if enabled and tensor.dtype in HALF_TYPES else tensor.dtype
+
+
 def widening(op: Kernel, positions: Collection[int], key: str) -> Kernel:
     """Casts the half tensors among the arguments at `positions` to float32."""
     keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))

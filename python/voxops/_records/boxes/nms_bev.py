@@ -26,6 +26,7 @@ RECORDS = [
         variants=[{"labels": None}],
         edge_cases=lambda arguments: {"scores": with_non_finite(with_ties(arguments["scores"]))},
         geometry=("boxes",),
+        extra_columns=("boxes",),
         needs_float64=True,
         sized_by_data=True,
     )

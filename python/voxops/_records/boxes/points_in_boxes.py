@@ -21,6 +21,8 @@ RECORDS = [
             name: with_non_finite(with_ties(arguments[name])) for name in ("points", "boxes")
         },
         geometry=("points", "boxes"),
+        extra_columns=("points", "boxes"),
+        batch_is_optional=True,
     )
     for function in (points_in_boxes, points_in_boxes_mask)
 ]

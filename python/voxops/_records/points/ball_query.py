@@ -26,6 +26,7 @@ RECORDS = [
             name: with_non_finite(with_ties(arguments[name])) for name in ("points", "centers")
         },
         geometry=("points", "centers"),
+        batch_is_optional=True,
         with_output_size=lambda n: {"num_samples": n},
     )
 ]

@@ -26,6 +26,7 @@ RECORDS = [
         edge_cases=lambda arguments: {"points": with_non_finite(with_ties(arguments["points"]))},
         geometry=("points",),
         must_not_be_empty=("points",),
+        batch_is_optional=True,
         with_output_size=lambda n: {"num_samples": n},
     ),
     Record(
@@ -36,6 +37,7 @@ RECORDS = [
         large={"points": 600, "samples": 60},
         edge_cases=lambda arguments: {"distances": with_ties(arguments["distances"])},
         must_not_be_empty=("points",),
+        batch_is_optional=True,
         with_output_size=lambda n: {"num_samples": n},
     ),
 ]

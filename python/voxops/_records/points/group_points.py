@@ -22,6 +22,7 @@ RECORDS = [
         inputs=_inputs,
         large={"channels": 40, "points": 500, "groups": 2000},
         differentiable=("features",),
+        batch_is_optional=True,
         gradient_tolerance=4,
     )
 ]

@@ -27,6 +27,7 @@ RECORDS = [
         large={"channels": 40, "points": 500, "targets": 3000},
         differentiable=("features", "weights"),
         geometry=("weights",),
+        batch_is_optional=True,
         tolerance=4,
         gradient_tolerance=4,
     )

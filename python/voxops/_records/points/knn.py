@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 from ... import reference
+from ..._inputs import as_batch_of_one, promoted
 from ..._widening import widened
 from ...ops.points.knn import knn
 from ..inputs import random_points, with_ties
@@ -19,7 +20,10 @@ def _inputs(batch: int = 2, points: int = 30, queries: int = 7, k: int = 4) -> A
 
 def _reference(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """`reference.knn`, whose distances are detached, with their gradient."""
+    if points.ndim == 2:
+        return as_batch_of_one(_reference, points, queries, k)
     distances, indices = reference.knn(points, queries, k)
+    points, queries = promoted(points, queries)
     neighbours = reference.group_points(widened(points).mT, indices)
     offsets = neighbours - widened(queries).mT[..., None]
     smooth = distances.isfinite() & (distances > 0)
@@ -39,6 +43,7 @@ RECORDS = [
         },
         differentiable=("points", "queries"),
         geometry=("points", "queries"),
+        batch_is_optional=True,
         widened_by_autocast=("points", "queries"),
         tolerance=0,  # torch's square root may be a last bit off
         gradient_tolerance=4,

@@ -26,6 +26,7 @@ RECORDS = [
         inputs=_inputs,
         large={"depths": 40, "pixels": 120, "channels": 16, "width": 130},
         differentiable=("depth", "context"),
+        typed_as=("depth", "context"),
         tolerance=4,
         gradient_tolerance=4,
     )

@@ -45,5 +45,7 @@ RECORDS = [
         large={"points": 70_000},
         edge_cases=_edge_cases,
         geometry=("points",),
+        extra_columns=("points",),
+        batch_is_optional=True,
     ),
 ]

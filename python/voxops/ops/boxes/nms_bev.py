@@ -3,6 +3,7 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ..._inputs import first_columns
 from ..._runtime import as_output, to_dlpack
 from ..._torch.library import define
 
@@ -17,7 +18,7 @@ def nms_bev(
     Tied scores keep their order, and NaN is the worst.
 
     Args:
-        boxes: (N, 7) or (N, 5), as for `box_iou_bev`.
+        boxes: (N, 7 or more) or (N, 5), as for `box_iou_bev`.
         scores: (N,).
         iou_threshold: At least 0.
         labels: (N,), int32 or int64. A box then suppresses only those with its own label.
@@ -26,9 +27,11 @@ def nms_bev(
         The int64 indices of the kept boxes, best first.
     """
     _check.tensors(boxes=boxes, scores=scores, **({} if labels is None else {"labels": labels}))
+    _check.box_list("boxes", boxes, bev=True)
     if labels is None:
         labels = scores.new_zeros((), dtype=torch.int32).expand(scores.shape)
-    kept: Tensor = _nms(boxes, scores, labels, _check.number("iou_threshold", iou_threshold))
+    threshold = _check.number("iou_threshold", iou_threshold)
+    kept: Tensor = _nms(first_columns(boxes, 7), scores, labels, threshold)
     return kept
 
 

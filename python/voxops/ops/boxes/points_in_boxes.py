@@ -3,6 +3,7 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import ORIGINS, Check
+from ..._inputs import as_batch_of_one, comparable, first_columns
 from ..._runtime import as_output, to_dlpack
 from ..._torch.dispatch import Kernel
 from ..._torch.library import define
@@ -12,8 +13,8 @@ def points_in_boxes(points: Tensor, boxes: Tensor, *, origin: str = "bottom") ->
     """The first box that holds each point, or -1. Side faces are open, top and bottom closed.
 
     Args:
-        points: (B, N, 3).
-        boxes: (B, M, 7), holding (x, y, z, dx, dy, dz, yaw).
+        points: (B, N, 3 or more), or one cloud without the B, which the others then lack too.
+        boxes: (B, M, 7 or more), holding (x, y, z, dx, dy, dz, yaw). Extra columns are ignored.
         origin: What a box's z is: "bottom" or "center".
 
     Returns:
@@ -55,7 +56,15 @@ def _define(name: str, dtype: torch.dtype) -> Kernel:
 
     def call(points: Tensor, boxes: Tensor, origin: str) -> object:
         check.tensors(points=points, boxes=boxes)
-        check.choice("origin", origin, ORIGINS)
+        origin = check.choice("origin", origin, ORIGINS)
+        check.points(points, extras=True)
+        check.beside_points("boxes", boxes, points, 7, extras=True)
+        points, boxes = first_columns(points, 3), first_columns(boxes, 7)
+        if points.dtype != boxes.dtype:
+            check.floats(points=points, boxes=boxes)
+            points, boxes = comparable(points, boxes)
+        if points.ndim == 2:
+            return as_batch_of_one(op, points, boxes, origin)
         return op(points, boxes, origin)
 
     return call

@@ -18,6 +18,14 @@ from ...reference._common import gather as reference
 _check = Check("group_points")
 
 
+def is_one_cloud(check: Check, features: Tensor) -> bool:
+    """Whether a caller's features lack a batch axis."""
+    rank = features.ndim
+    if not 2 <= rank <= 3:
+        check.bad_shape("features", features, "(B, C, N) or (C, N)")
+    return rank == 2
+
+
 def check_gather(check: Check, features: Tensor, indices: Tensor) -> None:
     check.dtype("features", features, FLOAT_TYPES)
     check.dtype("indices", indices, INDEX_TYPES)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import torch
@@ -5,6 +6,7 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import Check
+from ..._inputs import as_batch_of_one, comparable
 from ..._runtime import as_output, to_dlpack
 from ..._torch.library import define
 
@@ -20,7 +22,7 @@ def ball_query(
     Unfilled slots repeat the first hit. A centre with no hit gets zeros.
 
     Args:
-        points: (B, N, 3).
+        points: (B, N, 3), or one cloud without the B, which the others then lack too.
         centers: (B, M, 3).
         num_samples: S.
 
@@ -30,7 +32,13 @@ def ball_query(
     _check.tensors(points=points, centers=centers)
     outer, inner = _check.number("radius", radius), _check.number("min_radius", min_radius)
     slots = _check.size("num_samples", num_samples)
-    found: tuple[Tensor, Tensor] = _query(points, centers, outer, slots, inner)
+    _check.points(points)
+    _check.beside_points("centers", centers, points, 3)
+    if points.dtype != centers.dtype:
+        _check.floats(points=points, centers=centers)
+        points, centers = comparable(points, centers)
+    query = _query if points.ndim == 3 else partial(as_batch_of_one, _query)
+    found: tuple[Tensor, Tensor] = query(points, centers, outer, slots, inner)
     return found
 
 

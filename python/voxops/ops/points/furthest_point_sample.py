@@ -1,9 +1,13 @@
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import FLOAT_TYPES, Check
+from ..._inputs import as_batch_of_one
 from ..._runtime import as_output, to_dlpack
+from ..._torch.dispatch import Kernel
 from ..._torch.library import define
 from ...reference.points.furthest_point_sample import _sample_by_distances
 
@@ -17,27 +21,41 @@ def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
     the start, a point that is not finite is never taken.
 
     Args:
-        points: (B, N, 3).
+        points: (B, N, 3), or one cloud without the B, which the result then lacks too.
 
     Returns:
         (B, num_samples) int64 indices.
     """
     _check.tensors(points=points)
-    samples: Tensor = _sample(points, _check.size("num_samples", num_samples))
-    return samples
+    _check.points(points)
+    return _call(_sample, "points", points, num_samples)
 
 
 def sample_by_distances(distances: Tensor, num_samples: int) -> Tensor:
     """The same, where row i of `distances`, (B, N, N), says how far each point is from point i."""
     _check.tensors(distances=distances)
-    samples: Tensor = _sample_matrix(distances, _check.size("num_samples", num_samples))
+    if not 2 <= distances.ndim <= 3 or distances.shape[-2] != distances.shape[-1]:
+        _check.bad_shape("distances", distances, "(B, N, N) or (N, N)")
+    return _call(_sample_matrix, "distances", distances, num_samples)
+
+
+def _call(op: Kernel, name: str, source: Tensor, num_samples: int) -> Tensor:
+    count = _check.size("num_samples", num_samples)
+    if source.ndim == 2:
+        _check_not_empty(name, source, count)
+        op = partial(as_batch_of_one, op)
+    samples: Tensor = op(source, count)
     return samples
+
+
+def _check_not_empty(name: str, source: Tensor, count: int) -> None:
+    if source.shape[-2] == 0 and count > 0 and (source.ndim == 2 or source.shape[0] > 0):
+        _check.fail(ValueError, name, "hold a point to sample", tuple(source.shape))
 
 
 def _empty_samples(name: str, source: Tensor, count: int) -> Tensor:
     _check.dtype(name, source, FLOAT_TYPES)
-    if source.shape[0] > 0 and source.shape[1] == 0 and count > 0:
-        _check.fail(ValueError, name, "hold a point to sample", tuple(source.shape))
+    _check_not_empty(name, source, count)
     return source.new_empty(source.shape[0], count, dtype=torch.int64)
 
 

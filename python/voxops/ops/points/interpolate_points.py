@@ -1,17 +1,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ... import _core, reference
-from ..._checks import HALF_TYPES, Check
+from ..._checks import Check
+from ..._inputs import as_batch_of_one, promoted
 from ..._runtime import as_output, to_dlpack
 from ..._torch.autograd import save_tensors
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
 from ...reference.points.interpolate_points import _interpolate_points_backward
-from ._gather import check_gather
+from ._gather import check_gather, is_one_cloud
 
 _check = Check("interpolate_points")
 
@@ -23,20 +23,25 @@ def interpolate_points(features: Tensor, indices: Tensor, weights: Tensor) -> Te
     Gradients reach `features` and `weights`.
 
     Args:
-        features: (B, C, N).
+        features: (B, C, N), or one cloud without the B, which the others then lack too.
         indices: (B, M, k), as for `group_points`.
-        weights: (B, M, k), in the features' type. float32 and a half type also go together.
+        weights: (B, M, k), in any float type.
 
     Returns:
         (B, C, M), contiguous, in the features' type.
     """
     _check.tensors(features=features, indices=indices, weights=weights)
-    if features.dtype == torch.float32 and weights.dtype in HALF_TYPES:  # as autocast leaves them
-        weights = weights.float()
-    if features.dtype in HALF_TYPES and weights.dtype != features.dtype:
-        _check.geometry("weights", weights, features)
-        return interpolate_points(features.float(), indices, weights).to(features.dtype)
-    output: Tensor = _forward(features, indices, weights)
+    if weights.dtype != features.dtype:
+        _check.floats(features=features, weights=weights)
+        wide, weights = promoted(features, weights)
+        return interpolate_points(wide, indices, weights).to(features.dtype)
+    if is_one_cloud(_check, features):
+        if indices.ndim != 2:
+            _check.bad_shape("indices", indices, "(M, k), as features have no batch axis")
+        _check.shape("weights", weights, indices.shape)
+        output: Tensor = as_batch_of_one(_forward, features, indices, weights)
+    else:
+        output = _forward(features, indices, weights)
     return output
 
 

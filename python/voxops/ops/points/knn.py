@@ -6,7 +6,9 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import Check
+from ..._inputs import as_batch_of_one, comparable
 from ..._runtime import as_output, to_dlpack
+from ..._torch.autocast import type_under_autocast
 from ..._torch.library import define
 from ..._widening import widened
 from ._gather import gather, scatter_add
@@ -21,15 +23,27 @@ def knn(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     Gradients reach `points` and `queries`, but not from a distance of 0 or inf.
 
     Args:
-        points: (B, N, 3).
+        points: (B, N, 3), or one cloud without the B, which the others then lack too.
         queries: (B, M, 3).
 
     Returns:
         Euclidean `distances` in the points' type, and int64 `indices`. Both are (B, M, k).
     """
     _check.tensors(points=points, queries=queries)
-    nearest: tuple[Tensor, Tensor] = _forward(points, queries, _check.size("k", k))
-    return nearest
+    k = _check.size("k", k)
+    _check.points(points)
+    _check.beside_points("queries", queries, points, 3)
+    cloud = points
+    if points.dtype != queries.dtype:
+        _check.floats(points=points, queries=queries)
+        cloud, queries = comparable(points, queries)
+    if points.ndim == 2:
+        distances, indices = as_batch_of_one(_forward, cloud, queries, k)
+    else:
+        distances, indices = _forward(cloud, queries, k)
+    if cloud.dtype != points.dtype:
+        distances = distances.to(type_under_autocast(points))
+    return distances, indices
 
 
 def _allocate(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:

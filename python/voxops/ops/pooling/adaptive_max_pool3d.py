@@ -66,7 +66,7 @@ def adaptive_max_pool3d_backward(
     """The gradient of `adaptive_max_pool3d`: each voxel sums the gradients whose index names it.
 
     Args:
-        grad_output: (N, C, Do, Ho, Wo) or (C, Do, Ho, Wo).
+        grad_output: (N, C, Do, Ho, Wo) or (C, Do, Ho, Wo), in any float type.
         input: What was pooled. Only its shape and type are used.
         indices: int32 or int64, shaped like `grad_output`. One out of range raises IndexError.
         out: Overwritten with the result, and resized if need be. It is untouched on an error.
@@ -77,18 +77,27 @@ def adaptive_max_pool3d_backward(
     check = _check_backward
     check.tensors(grad_output=grad_output, input=input, indices=indices)
     if out is None:
-        grad_input: Tensor = _backward(grad_output, input, indices)
-        return grad_input
+        return _gradient(grad_output, input, indices)
     check.tensors(input=input, out=out)
     check.dtype("out", out, (input.dtype,))
     if torch.is_grad_enabled() and (grad_output.requires_grad or out.requires_grad):
         check.fail(ValueError, "out", "not be given when a gradient is required", "one")
     if out.shape == input.shape:
         check.writable("out", out)
-        _backward_into(grad_output, input, indices, out)
-        return out
-    grad_input = _backward(grad_output, input.detach(), indices)
-    return out.resize_(input.shape).copy_(grad_input)
+        if grad_output.dtype == input.dtype:
+            _backward_into(grad_output, input, indices, out)
+            return out
+    grad_input = _gradient(grad_output, input.detach(), indices)
+    return (out if out.shape == input.shape else out.resize_(input.shape)).copy_(grad_input)
+
+
+def _gradient(grad_output: Tensor, input: Tensor, indices: Tensor) -> Tensor:
+    if grad_output.dtype != input.dtype:  # as when autocast has widened the forward pass
+        _check_backward.floats(grad_output=grad_output, input=input)
+        wide = grad_output.to(torch.promote_types(grad_output.dtype, input.dtype))
+        return _gradient(wide, wide.new_empty(()).expand(input.shape), indices).to(input.dtype)
+    grad_input: Tensor = _backward(grad_output, input, indices)
+    return grad_input
 
 
 def _check_volume(check: Check, input: Tensor) -> None:

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from ... import _core
-from ..._checks import FLOAT_TYPES, HALF_TYPES, Check
+from ..._checks import FLOAT_TYPES, Check
+from ..._inputs import promoted
 from ..._runtime import as_output, to_dlpack
 from ..._splat_plan import SplatPlan
 from ..._torch.autograd import save_tensors
@@ -23,7 +24,7 @@ def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
 
     Args:
         depth: (B, cams, D, H, W).
-        context: (B, cams, C, H, W), in depth's type. One may be float32 beside a half type.
+        context: (B, cams, C, H, W). If its type is not depth's, both are promoted.
         plan: From `splat_plan`.
 
     Returns:
@@ -38,10 +39,9 @@ def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
     if (*context.shape[:2], *context.shape[3:]) != (batches, cameras, height, width):
         known = {"B": batches, "cams": cameras, "H": height, "W": width}
         _check.bad_shape("context", context, "(B, cams, C, H, W)", **known)
-    if depth.dtype in HALF_TYPES and context.dtype == torch.float32:
-        depth = depth.float()
-    elif context.dtype in HALF_TYPES and depth.dtype == torch.float32:
-        context = context.float()  # as after an autocast softmax
+    if depth.dtype != context.dtype:  # as after an autocast softmax
+        _check.floats(depth=depth, context=context)
+        depth, context = promoted(depth, context)
     output: Tensor = splat_csr(depth, context, *plan, True)
     return output
 

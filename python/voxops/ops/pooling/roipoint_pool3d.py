@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ... import _core
 from ..._checks import FLOAT_TYPES, ORIGINS, Check
+from ..._inputs import as_batch_of_one, first_columns, with_geometry
 from ..._runtime import as_output, to_dlpack
 from ..._torch.library import define
 from ...reference.pooling.roipoint_pool3d import _roipoint_pool3d, _roipoint_pool3d_backward
@@ -27,9 +28,9 @@ def roipoint_pool3d(
     top and bottom closed. Gradients reach `points` and `features`.
 
     Args:
-        points: (B, N, 3), in the features' type, or float32 beside a half type.
+        points: (B, N, 3 or more), or one cloud without the B, which the others then lack too.
         features: (B, N, C).
-        boxes: (B, M, 7), holding (x, y, z, dx, dy, dz, yaw), typed as `points` may be.
+        boxes: (B, M, 7 or more), holding (x, y, z, dx, dy, dz, yaw). Extra columns are ignored.
         num_samples: S.
         origin: What a box's z is: "bottom" or "center".
 
@@ -38,10 +39,21 @@ def roipoint_pool3d(
         features. `counts`, (B, M) int64: the number of distinct points kept, 0 for an empty box.
     """
     _check.tensors(points=points, features=features, boxes=boxes)
-    _check.choice("origin", origin, ORIGINS)
+    origin = _check.choice("origin", origin, ORIGINS)
     slots = _check.size("num_samples", num_samples)
-    pooled, counts, _ = _forward(points, features, boxes, slots, origin)
-    return pooled, counts
+    _check.points(points, extras=True)
+    _check.beside_points("boxes", boxes, points, 7, extras=True)
+    points, boxes, dtype = first_columns(points, 3), first_columns(boxes, 7), features.dtype
+    if not points.dtype == boxes.dtype == dtype:
+        _check.floats(points=points, features=features, boxes=boxes)
+        features, points, boxes = with_geometry(features, points, boxes)
+    if points.ndim == 2:
+        if features.ndim != 2 or features.shape[0] != points.shape[0]:
+            _check.bad_shape("features", features, "(N, C)", N=points.shape[0])
+        pooled, counts, _ = as_batch_of_one(_forward, points, features, boxes, slots, origin)
+    else:
+        pooled, counts, _ = _forward(points, features, boxes, slots, origin)
+    return pooled if pooled.dtype == dtype else pooled.to(dtype), counts
 
 
 def _allocate(

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import FLOAT_TYPES, Check
+from ..._inputs import with_geometry
 from ..._runtime import as_output, to_dlpack
+from ..._torch.autocast import type_under_autocast
 from ..._torch.library import define
 from ..._widening import widened
 from ...reference.sampling.grid_sample3d import _grid_sample3d_backward, _has_position
@@ -38,8 +40,8 @@ def grid_sample3d(
 
     Args:
         input: (N, C, D, H, W).
-        grid: (N, Do, Ho, Wo, 3), holding (x, y, z), which span the volume from -1 to 1. It has
-            the input's type, or float32 beside a half type.
+        grid: (N, Do, Ho, Wo, 3), holding (x, y, z), which span the volume from -1 to 1. It may
+            have any float type.
         mode: "bilinear" (also "trilinear"), "nearest" or "bicubic" (also "tricubic").
         padding_mode: "zeros", "border" or "reflection".
         align_corners: Whether -1 and 1 are the outermost voxels' centres, not their outer faces.
@@ -48,11 +50,15 @@ def grid_sample3d(
         (N, C, Do, Ho, Wo), contiguous, in the input's type.
     """
     _check.tensors(input=input, grid=grid)
-    _check.choice("mode", mode, _MODES)
-    _check.choice("padding_mode", padding_mode, _PADDINGS)
+    mode = _check.choice("mode", mode, _MODES)
+    padding_mode = _check.choice("padding_mode", padding_mode, _PADDINGS)
     aligned = _check.flag("align_corners", align_corners)
-    output: Tensor = _forward(input, grid, mode, padding_mode, aligned)
-    return output
+    volume = input
+    if grid.dtype != input.dtype:
+        _check.floats(input=input, grid=grid)
+        volume, grid = with_geometry(input, grid)
+    output: Tensor = _forward(volume, grid, mode, padding_mode, aligned)
+    return output if volume.dtype == input.dtype else output.to(type_under_autocast(input))
 
 
 def _check_inputs(check: Check, input: Tensor, grid: Tensor) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from ..._inputs import plain
 from .._common.overlap import as_prisms, measure_overlap
 from .._common.pairs import in_chunks
 
@@ -14,7 +15,7 @@ def box_iou_bev(a: Tensor, b: Tensor, *, aligned: bool = False) -> Tensor:
 
 def box_iou3d(a: Tensor, b: Tensor, *, origin: str = "bottom", aligned: bool = False) -> Tensor:
     """See `voxops.box_iou3d`."""
-    return _overlap(a, b, "iou", origin, aligned)
+    return _overlap(a, b, "iou", plain(origin), aligned)
 
 
 def _overlap_bev(a: Tensor, b: Tensor, measure: str, aligned: bool = False) -> Tensor:

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from ..._inputs import plain
 from ..._widening import widened
 from .._common.overlap import as_prisms, measure_overlap
 
@@ -13,12 +14,10 @@ def nms_bev(
     """See `voxops.nms_bev`."""
     remaining = (-scores.detach()).argsort(stable=True)  # NaN sorts last
     prisms, dtype = as_prisms(boxes, None), widened(boxes).dtype
-    kept = [remaining[:0]]
+    kept, threshold = [remaining[:0]], plain(iou_threshold)
     while len(remaining) > 0:
         best = remaining[:_ROWS_AT_ONCE]
-        beats = (
-            measure_overlap(prisms[best, None], prisms[remaining], "iou").to(dtype) > iou_threshold
-        )
+        beats = measure_overlap(prisms[best, None], prisms[remaining], "iou").to(dtype) > threshold
         if labels is not None:
             beats &= labels[best, None] == labels[remaining]
         alive = torch.ones_like(remaining, dtype=torch.bool)

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from ..._inputs import as_batch_of_one, comparable, plain
 from .._common.pairs import concatenate, first_hits, in_chunks, squared_distances, xyz_planes
 
 
@@ -8,6 +9,11 @@ def ball_query(
     points: Tensor, centers: Tensor, radius: float, num_samples: int, *, min_radius: float = 0.0
 ) -> tuple[Tensor, Tensor]:
     """See `voxops.ball_query`."""
+    radius, num_samples, min_radius = plain((radius, num_samples, min_radius))
+    if points.ndim == 2:
+        arguments = points, centers, radius, num_samples
+        return as_batch_of_one(ball_query, *arguments, min_radius=min_radius)
+    points, centers = comparable(points, centers)
     xyz = xyz_planes(points)
     least, limit = torch.tensor([min_radius, radius], dtype=xyz.dtype).square().tolist()
     squares = (squared_distances(xyz, part) for part in in_chunks(centers, points))

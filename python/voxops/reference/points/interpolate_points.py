@@ -1,14 +1,17 @@
 from torch import Tensor
 
+from ..._inputs import as_batch_of_one, with_geometry
 from ..._widening import widened
 from .._common.gather import gather, scatter_add
 
 
 def interpolate_points(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
     """See `voxops.interpolate_points`."""
-    wide = widened(features)
+    if features.ndim == 2:
+        return as_batch_of_one(interpolate_points, features, indices, weights)
+    wide, weights = map(widened, with_geometry(features, weights))
     sums = wide.new_zeros(*features.shape[:2], indices.shape[1])
-    for index, weight in zip(indices.unbind(2), widened(weights).unbind(2), strict=True):
+    for index, weight in zip(indices.unbind(2), weights.unbind(2), strict=True):
         sums = sums + weight[:, None] * gather(wide, index)
     return sums.to(features.dtype)
 

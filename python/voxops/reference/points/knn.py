@@ -3,12 +3,17 @@ import math
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._inputs import as_batch_of_one, comparable, plain
 from .._common.pairs import concatenate, in_chunks, squared_distances, xyz_planes
 
 
 def knn(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """See `voxops.knn`. The distances have no gradient here."""
-    xyz = xyz_planes(points)
+    k = plain(k)
+    if points.ndim == 2:
+        return as_batch_of_one(knn, points, queries, k)
+    cloud, queries = comparable(points, queries)
+    xyz = xyz_planes(cloud)
     found = [_least(squared_distances(xyz, part), k) for part in in_chunks(queries, points)]
     squares, indices = concatenate(found)
     missing = squares.isnan()

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._inputs import plain
 from ..._widening import widened
 
 
@@ -11,6 +12,7 @@ def adaptive_max_pool3d(
     input: Tensor, output_size: int | Sequence[int | None], return_indices: bool = False
 ) -> Tensor | tuple[Tensor, Tensor]:
     """See `voxops.adaptive_max_pool3d`."""
+    output_size = plain(output_size)
     sizes = [output_size] * 3 if isinstance(output_size, int) else output_size
     kept = [old if new is None else new for old, new in zip(input.shape[-3:], sizes, strict=True)]
     shape = (*input.shape[:-3], *kept)
@@ -28,7 +30,7 @@ def adaptive_max_pool3d_backward(
     grad_output: Tensor, input: Tensor, indices: Tensor, *, out: Tensor | None = None
 ) -> Tensor:
     """See `voxops.adaptive_max_pool3d_backward`."""
-    grads = widened(grad_output).flatten(-3)
+    grads = widened(grad_output.to(torch.promote_types(grad_output.dtype, input.dtype))).flatten(-3)
     sums = (
         grads.new_zeros(input.shape).flatten(-3).scatter_add(-1, indices.flatten(-3).long(), grads)
     )

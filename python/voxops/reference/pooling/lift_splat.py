@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._inputs import promoted
 from ..._splat_plan import SplatPlan
 from ..._widening import widened
 
@@ -14,8 +15,9 @@ _ELEMENTS_AT_ONCE = 1 << 21
 
 def lift_splat(depth: Tensor, context: Tensor, plan: SplatPlan) -> Tensor:
     """See `voxops.lift_splat`."""
+    depth, context = promoted(depth, context)
     sums = _spmm(depth, context.movedim(2, -1), plan.cell_ends, plan.cell_entries)
-    return sums.movedim(-1, 1).to(torch.promote_types(depth.dtype, context.dtype))
+    return sums.movedim(-1, 1).to(context.dtype)
 
 
 def _spmm(weights: Tensor, dense: Tensor, ends: Tensor, entries: Tensor) -> Tensor:

@@ -2,6 +2,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._inputs import as_batch_of_one, plain, with_geometry
 from ..._widening import widened
 from .._common.inside import is_inside, with_cos_sin
 from .._common.pairs import concatenate, first_hits, in_chunks, xyz_planes
@@ -16,7 +17,12 @@ def roipoint_pool3d(
     origin: str = "bottom",
 ) -> tuple[Tensor, Tensor]:
     """See `voxops.roipoint_pool3d`."""
-    return _roipoint_pool3d(points, features, boxes, num_samples, origin)[:2]
+    slots, origin = plain((num_samples, origin))
+    if points.ndim == 2:
+        return as_batch_of_one(roipoint_pool3d, points, features, boxes, slots, origin=origin)
+    wide, points, boxes = with_geometry(features, points[..., :3], boxes[..., :7])
+    pooled, counts, _ = _roipoint_pool3d(points, wide, boxes, slots, origin)
+    return pooled.to(features.dtype), counts
 
 
 def _roipoint_pool3d(

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..._inputs import plain, with_geometry
 from ..._widening import widened
 
 _Sampling = tuple[str, str, bool]  # mode, padding_mode, align_corners
@@ -22,7 +23,8 @@ def grid_sample3d(
     align_corners: bool = False,
 ) -> Tensor:
     """See `voxops.grid_sample3d`."""
-    voxels, sampling = _voxels(input), (mode, padding_mode, align_corners)
+    volume, grid = with_geometry(input, grid)
+    voxels, sampling = _voxels(volume), (plain(mode), plain(padding_mode), plain(align_corners))
     parts = [
         sum(
             voxels.gather(2, tap.voxel(voxels)) * tap.weight()[:, None]

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..._inputs import plain
 from ..._widening import widened
 
 _Numbers = Sequence[float] | Tensor
@@ -12,7 +13,7 @@ def voxel_coords(points: Tensor, voxel_size: _Numbers, point_range: _Numbers) ->
     """See `voxops.voxel_coords`."""
     xyz = widened(points[..., :3].detach())
     size, bounds = (
-        torch.as_tensor(v, dtype=xyz.dtype).to(xyz.device) for v in (voxel_size, point_range)
+        torch.as_tensor(plain(v), dtype=xyz.dtype).to(xyz.device) for v in (voxel_size, point_range)
     )
     extent = (bounds[3:] - bounds[:3]) / size
     counts = extent.floor() + (extent % 1 >= 0.5)
@@ -24,7 +25,7 @@ def voxelize(
     points: Tensor, voxel_size: _Numbers, point_range: _Numbers, max_points: int, max_voxels: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """See `voxops.voxelize`."""
-    return _voxelize(points, voxel_size, point_range, max_points, max_voxels)[:3]
+    return _voxelize(points, voxel_size, point_range, plain(max_points), plain(max_voxels))[:3]
 
 
 def _voxelize(
