@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
@@ -53,6 +54,64 @@ def test_v1_has_columns_h_w_d_b(count):
         lambda feat: mx.bev_pool_v3(None, feat, None, None, geom.T, SHAPE),
     ):
         assert_trains_alike(ours, oracle, [torch.randn(count, C)])
+
+
+@pytest.mark.parametrize("dtype", [*s.FLOATS, torch.int16, torch.uint8], ids=str)
+def test_coordinates_are_cast_to_integers(dtype):
+    geom = torch.tensor([[-0.5, 6.75, 2.5, 1.25], [3, 0, 0, 0]]).to(dtype)
+    oracle = partial(by_index_add, torch.tensor([((1 * D + 2) * H + 0) * W + 6, 3 * W]))
+    for ours in (
+        lambda feat: mx.bev_pool(feat, geom, B, D, H, W),
+        lambda feat: mx.bev_pool_v3(None, feat, None, None, geom, SHAPE),
+    ):
+        assert_trains_alike(ours, oracle, [torch.randn(2, C)])
+
+
+@pytest.mark.parametrize("shape", [(40, C), (B, 2, 3, 4, C), (B, C, H, W, D), (1, 30, C)])
+def test_v3_without_depth_takes_the_first_flat_rows(shape):
+    h, w, d, b, _ = geom = torch.stack([torch.randint(n, (30,)) for n in (H, W, D, B, 99)])
+    assert_trains_alike(
+        lambda feat: mx.bev_pool_v3(None, feat, None, None, geom.T, SHAPE),
+        lambda feat: by_index_add(((b * D + d) * H + h) * W + w, feat.reshape(-1, C)[:30]),
+        [s.channels_last(torch.randn(shape))],
+    )
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        np.array(SHAPE),
+        torch.tensor(SHAPE).float(),
+        [*np.float32(SHAPE)],
+        [*torch.tensor([SHAPE]).T],
+    ],
+)
+def test_sizes_may_be_arrays_and_tensors_of_any_type(shape):
+    depth, feat, ranks = scene()
+    pooled = mx.bev_pool_v3(depth, feat, *ranks, shape)
+    torch.testing.assert_close(pooled, products(ranks, depth, feat))
+    assert mx.bev_pool(torch.ones(1, C), torch.zeros(1, 4), *shape[:4]).shape == pooled.shape
+
+
+def test_ranks_may_be_columns_of_floats():
+    depth, feat, ranks = scene()
+    ranks, *intervals = in_intervals(ranks)
+    expected, columns = products(ranks, depth, feat), ranks.float()[..., None]
+    torch.testing.assert_close(mx.bev_pool_v3(depth, feat, *columns, SHAPE), expected)
+    torch.testing.assert_close(mx.bev_pool_v2(depth, feat, *columns, SHAPE, *intervals), expected)
+
+
+def test_what_drivingsdk_copies_may_change_before_the_backward_pass():
+    depth, feat, ranks = scene()
+    ranks, *intervals = in_intervals(ranks.long())
+    rows, geom = torch.randn(9, C, requires_grad=True), torch.zeros(9, 4).int()
+    expected = torch.autograd.grad(products(ranks, depth.requires_grad_(), feat).sum(), depth)
+    pooled = mx.bev_pool_v2(depth, feat, *ranks, SHAPE, *intervals)
+    pooled += mx.bev_pool(copy := rows.clone(), geom, B, D, H, W)
+    for tensor in (ranks, *intervals, geom, copy):
+        tensor.zero_()
+    pooled.sum().backward()
+    torch.testing.assert_close((depth.grad, rows.grad), (*expected, torch.ones(9, C)))
 
 
 @s.each_isa
@@ -148,6 +207,10 @@ def test_other_bad_arguments():
         mx.bev_pool(torch.ones(1, C), torch.tensor([[0, 0, D, 0]]), B, D, H, W)
     with pytest.raises(ValueError, match=r"feat must have shape \(..., C\) with C = 5"):
         mx.bev_pool_v3(depth, feat.movedim(-1, 2), *ranks, SHAPE)
+    with pytest.raises(ValueError, match=r"feat must hold 3 rows of 5, got \(2, 5\)"):
+        mx.bev_pool_v3(None, torch.ones(2, C), None, None, torch.zeros(3, 4), SHAPE)
+    with pytest.raises(ValueError, match=r"ranks_bev must have shape \(N, 4\) without depth"):
+        mx.bev_pool_v3(None, feat, None, None, ranks[2], SHAPE)
     with pytest.raises(ValueError, match=r"ranks_feat must have shape \(9,\), got \(8,\)"):
         mx.bev_pool_v3(depth, feat, ranks[0], ranks[1, 1:], ranks[2], SHAPE)
     for intervals, message in [([[5], [5]], "interval_lengths"), ([[0, 2], [3, 3]], "hold a rank")]:

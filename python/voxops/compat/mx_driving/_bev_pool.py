@@ -7,17 +7,25 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ..._checks import FLOAT_TYPES, Check
 from ..._torch.autograd import may_be_differentiated
 from ..._widening import widened
 from ...ops.pooling.lift_splat import splat_csr
 from ...ops.pooling.splat_plan import build_csr
 from ...ops.pooling.voxel_pool import voxel_pool
+from .._common.casts import as_indices, as_ints
 
 
 def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
-    """Sums the rows of `feat`, (N, C), in the cells that `geom_feat` names as (h, w, d, b)."""
-    return _pool_rows(Check("bev_pool"), feat, "geom_feat", geom_feat, (B, D, H, W))
+    """Sums the rows of `feat`, (N, C), in the cells that `geom_feat` names as (h, w, d, b).
+
+    Coordinates that are floats are truncated toward zero.
+    """
+    check = Check("bev_pool")
+    check.tensors(feat=feat, geom_feat=geom_feat)
+    if feat.ndim != 2:
+        check.bad_shape("feat", feat, "(N, C)")
+    return _pool_rows(check, feat, "geom_feat", geom_feat, as_ints((B, D, H, W)))
 
 
 def bev_pool_v2(
@@ -35,12 +43,11 @@ def bev_pool_v2(
     ranks = {"ranks_depth": ranks_depth, "ranks_feat": ranks_feat, "ranks_bev": ranks_bev}
     intervals = {"interval_starts": interval_starts, "interval_lengths": interval_lengths}
     check.tensors(depth=depth, feat=feat, **ranks, **intervals)
-    _check_vectors(check, ranks)
-    _check_vectors(check, intervals)
-    cells, covered = _expand_intervals(
-        check, ranks_bev.long(), *(t.long() for t in intervals.values())
-    )
-    indices = ranks_depth.long(), ranks_feat.long(), cells
+    point, pixel, cell = _vectors(check, ranks)
+    starts, lengths = _vectors(check, intervals)
+    cell, covered = _expand_intervals(check, cell.long(), starts.long(), lengths.long())
+    # The backward pass gets a copy, as it does from DrivingSDK's cast.
+    indices = point.to(torch.int64, copy=True), pixel.long(), cell
     return _pool_products(check, depth.float(), feat.float(), indices, bev_feat_shape, covered)
 
 
@@ -55,34 +62,44 @@ def bev_pool_v3(
     """Adds `depth.flatten()[ranks_depth[i]]` times row `ranks_feat[i]` to cell `ranks_bev[i]`.
 
     `feat` has its channels last, and `bev_feat_shape` is (B, D, H, W, C). The ranks may come in any
-    order. Without `depth` this is `bev_pool`, and `ranks_bev` is its `geom_feat`.
+    order. Without `depth` this is `bev_pool`, and `ranks_bev` is its `geom_feat`. `feat` is then
+    read as flat rows of C, and those beyond the ranks are ignored.
     """
     check = Check("bev_pool_v3")
     if depth is None:
-        check.tensors(feat=feat)
-        return _pool_rows(check, feat, "ranks_bev", ranks_bev, _grid(check, bev_feat_shape, feat))
+        return _pool_flat_rows(check, feat, ranks_bev, bev_feat_shape)
     if ranks_depth is None or ranks_feat is None:
         check.fail(TypeError, "ranks_depth and ranks_feat", "be tensors beside depth", None)
     ranks = {"ranks_depth": ranks_depth, "ranks_feat": ranks_feat, "ranks_bev": ranks_bev}
     check.tensors(depth=depth, feat=feat, **ranks)
-    _check_vectors(check, ranks)
-    for name, tensor in ranks.items():
-        check.dtype(name, tensor, INDEX_TYPES)
+    indices = _vectors(check, ranks)
     check.dtype("feat", feat, FLOAT_TYPES)
     check.dtype("depth", depth, FLOAT_TYPES)
     feat = widened(feat)
-    return _pool_products(check, depth.to(feat.dtype), feat, [*ranks.values()], bev_feat_shape)
+    return _pool_products(check, depth.to(feat.dtype), feat, indices, bev_feat_shape)
+
+
+def _pool_flat_rows(check: Check, feat: Tensor, geom: Tensor, shape: Sequence[int]) -> Tensor:
+    check.tensors(feat=feat, ranks_bev=geom)
+    *grid, channels = check.sizes("bev_feat_shape", as_ints(shape), 5)
+    if geom.ndim != 2 or geom.shape[1] < 4:
+        check.bad_shape("ranks_bev", geom, "(N, 4) without depth")
+    # DrivingSDK takes C from the second axis, though it reads each row's channels side by side.
+    if feat.ndim < 2 or (feat.shape[-1] != channels and feat.shape[1] != channels):
+        check.bad_shape("feat", feat, "(..., C)", C=channels)
+    count = geom.shape[0]
+    if feat.numel() < count * channels:
+        check.fail(ValueError, "feat", f"hold {count} rows of {channels}", tuple(feat.shape))
+    if feat.shape != (count, channels):
+        feat = feat.flatten()[: count * channels].view(count, channels)
+    return _pool_rows(check, feat, "ranks_bev", geom[:, :4], grid)
 
 
 def _pool_rows(check: Check, feat: Tensor, name: str, geom: Tensor, grid: Sequence[int]) -> Tensor:
-    check.tensors(feat=feat, **{name: geom})
     check.dtype("feat", feat, FLOAT_TYPES)
-    check.dtype(name, geom, INDEX_TYPES)
-    if feat.ndim != 2:
-        check.bad_shape("feat", feat, "(N, C)")
     check.shape(name, geom, (feat.shape[0], 4))
     batches, depth, height, width = (check.size(*pair) for pair in zip("BDHW", grid, strict=True))
-    h, w, d, b = geom.unbind(1)
+    h, w, d, b = as_indices(geom).unbind(1)
     columns = {"h": (h, height), "w": (w, width), "d": (d, depth), "b": (b, batches)}
     kept = _all_in_range(check, {f"{name}'s {axis}": pair for axis, pair in columns.items()})
     # The rows name their batch element too, so the batch is stacked along z.
@@ -101,7 +118,9 @@ def _pool_products(
     shape: Sequence[int],
     covered: Tensor | None = None,
 ) -> Tensor:
-    grid = _grid(check, shape, feat)
+    *grid, channels = check.sizes("bev_feat_shape", as_ints(shape), 5)
+    if feat.ndim < 2 or feat.shape[-1] != channels:
+        check.bad_shape("feat", feat, "(..., C)", C=channels)
     rows, cells = feat.flatten(0, -2), math.prod(grid)
     point, pixel, cell = ranks
     limits = {
@@ -156,17 +175,12 @@ def _expand_intervals(
     return over_intervals(F.pad(ranks, (0, 1))[starts]), covers == 1
 
 
-def _grid(check: Check, shape: Sequence[int], feat: Tensor) -> list[int]:
-    sizes = check.sizes("bev_feat_shape", shape, 5)
-    if feat.ndim < 2 or feat.shape[-1] != sizes[4]:
-        check.bad_shape("feat", feat, "(..., C)", C=sizes[4])
-    return sizes[:4]
-
-
-def _check_vectors(check: Check, vectors: dict[str, Tensor]) -> None:
-    first = next(iter(vectors.values()))
-    for name, vector in vectors.items():
-        check.shape(name, vector, (first.numel(),))
+def _vectors(check: Check, tensors: dict[str, Tensor]) -> list[Tensor]:
+    """Flat integers, as many in each."""
+    vectors = [as_indices(tensor).flatten() for tensor in tensors.values()]
+    for name, vector in zip(tensors, vectors, strict=True):
+        check.shape(name, vector, vectors[0].shape)
+    return vectors
 
 
 def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor | None:
