@@ -1,90 +1,78 @@
-"""Export to standard ONNX operators, checked in ONNX Runtime."""
+"""Each operator exports to standard ONNX operators with eager's results, or says that it cannot."""
 
-import itertools
-import math
+from concurrent.futures import ThreadPoolExecutor
 
-import onnx
-import onnxruntime
 import pytest
 import torch
 
-import support as s
 import voxops
+from onnx_export import Calls, Exported, each_exporter, quiet_exporter
+from records import RECORDS, assert_same_bits, grown, variants_of
 
-each_exporter = pytest.mark.parametrize(
-    "dynamo", [pytest.param(True, marks=pytest.mark.exhaustive), False]
-)
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning"
-)
+pytestmark = quiet_exporter
 
 
-class Calls(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, a, b):
-        return self.function(a, b)
-
-
-def assert_exports(function, example, other, path, dynamo):
-    """Exported on `example` with the first two axes free, and run on `other`."""
-    free = torch.export.Dim.DYNAMIC
-    axes = {0: "batch", 1: "second"}
-    sizes = (
-        {"dynamic_shapes": [{0: free, 1: free}] * 2}
-        if dynamo
-        else {"dynamic_axes": {"a": axes, "b": axes | {1: "other"}}}
-    )
-    model = Calls(function).eval()
-    torch.onnx.export(
-        model, example, path, input_names=["a", "b"], opset_version=20, dynamo=dynamo, **sizes
-    )
-    nodes = onnx.load(path).graph.node
-    assert {node.domain for node in nodes} == {""}
-    outputs = onnxruntime.InferenceSession(path).run(
-        None, {"a": other[0].numpy(), "b": other[1].numpy()}
-    )
-    torch.testing.assert_close([torch.from_numpy(o) for o in outputs], function(*other))
-    return {node.op_type for node in nodes}
+def refusal_in(error):
+    """Dynamo's exporter wraps each error in its own, which ends with the first one's text."""
+    cause = error.__cause__ or error
+    assert type(cause) is NotImplementedError
+    assert str(cause) in str(error)[-300:]
+    return str(cause)
 
 
-def sampled(batches, channels, rows):
-    grid = s.sprinkled(torch.rand(batches, rows, 5, 6, 3) * 3 - 1.5, [math.nan, math.inf], 0.02)
-    return torch.randn(batches, channels, 4, 5, 6), grid
+def each_export():
+    """Dynamo's exporter is slow, so the quick run gives it no variants, and few refusals."""
+    for record in RECORDS:
+        for index, variant in enumerate(variants_of(record)):
+            for dynamo, exporter in ((True, "dynamo"), (False, "torchscript")):
+                if dynamo:
+                    slow = index > 0 or not (record.exports_to_onnx or record.sized_by_data)
+                else:
+                    slow = variant.get("mode") == "bicubic"
+                yield pytest.param(
+                    record,
+                    variant,
+                    dynamo,
+                    id="-".join((record.name, str(index), exporter)),
+                    marks=[pytest.mark.exhaustive] if slow else [],
+                )
 
 
-@each_exporter
-def test_grid_sample3d(tmp_path, dynamo):
-    samplings = list(
-        itertools.product(
-            ["trilinear", "nearest"], ["zeros", "border", "reflection"], [False, True]
+@pytest.mark.parametrize(("record", "variant", "dynamo"), list(each_export()))
+def test_an_operator_exports_or_says_that_it_cannot(record, variant, dynamo):
+    free = {name: size for name, size in grown(record).items() if name not in record.fixed_in_onnx}
+    example = record.sample(variant=variant)
+    other = record.sample(variant=variant, sizes=free, edge_cases=record.exports_to_onnx, seed=1)
+    function = example.bind(record.function)
+    try:
+        exported = Exported(function, example.tensors, other.tensors, dynamo)
+    except Exception as error:
+        if record.exports_to_onnx:
+            raise
+        assert refusal_in(error) == (  # noqa: PT017
+            f"{record.name} has no form in standard ONNX operators,"
+            " so call it outside the exported model"
         )
-    )
-
-    def sample(volume, grid):
-        return [voxops.grid_sample3d(volume, grid, *sampling) for sampling in samplings]
-
-    operators = assert_exports(
-        sample, sampled(2, 3, 4), sampled(3, 7, 9), tmp_path / "m.onnx", dynamo
-    )
-    assert "GridSample" in operators
+        return
+    for tensors in (example.tensors, other.tensors):
+        record.assert_close((exported(*tensors), []), (function(*tensors), []))
 
 
-def test_tricubic(tmp_path):
-    def sample(volume, grid):
-        return [voxops.grid_sample3d(volume, grid, "tricubic", "reflection")]
-
-    assert_exports(sample, sampled(2, 3, 4), sampled(3, 7, 9), tmp_path / "m.onnx", False)
+def test_a_program_is_refused_with_advice():
+    model, inputs = Calls(voxops.grid_sample3d), [torch.rand(1, 2, 3, 3, 3)] * 2
+    program = torch.export.export(model, (inputs,))
+    with pytest.raises(Exception, match="grid_sample3d exports to ONNX only from a module"):
+        torch.onnx.export(program, verbose=False)
 
 
 @each_exporter
-def test_voxel_pool(tmp_path, dynamo):
-    def points(batches, count):
-        return torch.randint(-1, 6, (batches, count, 9, 3)).int(), torch.randn(batches, count, 9, 4)
+def test_other_threads_are_not_refused_during_an_export(dynamo):
+    points, seen = torch.rand(1, 9, 3, requires_grad=True), []
 
-    def pool(coords, features):
-        return [voxops.voxel_pool(coords, features, (5, 3, 4), keep_z=k) for k in (False, True)]
+    def model(x):
+        with ThreadPoolExecutor(1) as pool:
+            seen.append(pool.submit(voxops.furthest_point_sample, points, 4).result())
+        return x + 1
 
-    assert_exports(pool, points(2, 6), points(3, 40), tmp_path / "m.onnx", dynamo)
+    Exported(model, [torch.ones(2)], [torch.ones(2)], dynamo)
+    assert_same_bits(seen[0], voxops.furthest_point_sample(points, 4))

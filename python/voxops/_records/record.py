@@ -41,6 +41,8 @@ class Record:
             without it falls back to the CPU.
         sized_by_data: Whether the shape of a result depends on the values of the inputs.
         writes_argument: Whether the operator writes into an argument, and so has no vmap rule.
+        exports_to_onnx: Whether it has a form in standard operators. Export refuses the others.
+        fixed_in_onnx: The sizes that an exported model cannot leave free.
     """
 
     name: str
@@ -63,6 +65,8 @@ class Record:
     needs_float64: bool = False
     sized_by_data: bool = False
     writes_argument: bool = False
+    exports_to_onnx: bool = False
+    fixed_in_onnx: tuple[str, ...] = ()
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from .dispatch import Kernel
+from .dynamo import never_compiled
 from .signature import Signature, map_tensors, tensors_in
 from .tensor_lists import passing_lists_flat, with_flat_lists
 
@@ -89,7 +90,11 @@ class Derivatives:
             save(ctx, args, results)
             return results
 
-        methods: dict[str, Kernel] = {"forward": forward_and_save, "backward": backward}
+        @never_compiled
+        def differentiate(ctx: Any, *grads: Any) -> Any:
+            return backward(ctx, *grads)
+
+        methods: dict[str, Kernel] = {"forward": forward_and_save, "backward": differentiate}
         if for_transforms:
             methods |= {"forward": forward, "setup_context": save, "jvp": self._refuse_tangents}
         members = {key: staticmethod(method) for key, method in methods.items()}

@@ -11,7 +11,8 @@ from .autocast import AUTOCAST_KEYS, widening
 from .autograd import Derivatives, transforms_are_active
 from .devices import into_outputs_of, on_own_gpu, with_cpu_fallback
 from .dispatch import Kernel, calls_only_cpu_kernel
-from .onnx import exporting_to_onnx
+from .dynamo import never_compiled
+from .onnx import exporting_to_onnx, in_standard_operators, refusing_onnx
 from .signature import Signature
 from .vmap import fold_into_batch, one_at_a_time, refuse_to_map
 
@@ -43,7 +44,7 @@ def define(
         allocate: Checks the arguments and returns empty outputs. This is also the fake kernel.
         native: Calls `allocate`, then has the core fill the outputs, on the CPU or CUDA.
         portable: The results in stock PyTorch, for devices with no kernel.
-        onnx: The same, in what has a standard ONNX form.
+        onnx: The same, in what has a standard ONNX form. Without it, export raises.
         save: What `backward` needs, as the `setup_context` of a `torch.autograd.Function`.
         backward: Returns a gradient, or None, for each argument. For a `Tensor[]` that is a list,
             as is its entry in `ctx.needs_input_grad`.
@@ -61,6 +62,9 @@ def define(
     name = library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(getattr(torch.ops, library.ns), name).default
 
+    def register(key: str, kernel: Kernel) -> None:
+        library.impl(name, never_compiled(kernel), key)
+
     writes = op._schema.is_mutable  # into an argument, which a copy on the CPU would lose
     elsewhere = portable if writes else with_cpu_fallback(name, signature, portable, native)
     if not writes and not sized_by_data:
@@ -69,13 +73,15 @@ def define(
     if HAS_CUDA:
         kernels["CUDA"] = on_own_gpu(name, signature, native, elsewhere)
     for key, kernel in kernels.items():
-        library.impl(name, explaining_sizes(op, kernel), key)
-    torch.library.register_fake(op, explaining_sizes(op, allocate), lib=library)
+        register(key, explaining_sizes(op, kernel))
+    fake = refusing_onnx(name, explaining_sizes(op, allocate), has_form=onnx is not None)
+    torch.library.register_fake(op, never_compiled(fake), lib=library)
     if autocast_to_float32:
         for key in autocast_keys:
-            library.impl(name, widening(op, signature.positions_of(autocast_to_float32), key), key)
+            register(key, widening(op, signature.positions_of(autocast_to_float32), key))
+    for_onnx = in_standard_operators(name, allocate, onnx)
     if writes:
-        return op  # type: ignore[no-any-return]
+        return never_compiled(lambda *args: (for_onnx if exporting_to_onnx() else op)(*args))
 
     if sized_by_data:
         mapped = refuse_to_map(name)
@@ -83,15 +89,16 @@ def define(
         mapped = fold_into_batch(op, signature.positions_of(shared), sums_over_batch)
     else:
         mapped = one_at_a_time(op)
-    torch.library.register_vmap(op, mapped, lib=library)
+    torch.library.register_vmap(op, never_compiled(mapped), lib=library)
     for_transforms = op
     if save is not None and backward is not None:
         derivatives = Derivatives(name, op, signature, save, backward)
-        library.impl(name, derivatives.kernel, "Autograd")
+        register("Autograd", derivatives.kernel)
         for_transforms = derivatives.for_transforms
 
     tensors_of = signature.tensors
 
+    @never_compiled
     def call(*args: Any) -> Any:
         if not torch.compiler.is_compiling():
             if transforms_are_active():
@@ -102,9 +109,8 @@ def define(
                 except RuntimeError as error:
                     raise_if_too_large(error, op, args)
                     raise
-        if onnx is not None and exporting_to_onnx():
-            allocate(*args)
-            return onnx(*args)
+        if exporting_to_onnx():
+            return for_onnx(*args)
         return op(*args)
 
     return call
