@@ -131,7 +131,7 @@ def failing(error, text, function, *args):
 
 def calls_and_their_tensors():
     large, indices = torch.rand(1, 20_000, 3), torch.full((1, 4), 50)
-    grid = torch.zeros(1, 1, 1, 1, 3, dtype=torch.float64)
+    grid = torch.zeros(1, 1, 1, 1, 3, dtype=torch.int32)
     stray = torch.full((1, 1, 1, 300, 300), -1)
     planes = torch.ones(1, 1, 1, 300, 300).mT  # copied to torch's memory before the error
     calls = [
