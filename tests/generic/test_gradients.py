@@ -37,6 +37,26 @@ def test_each_gradient_can_be_asked_for_alone(record):
         record.assert_close(fewer.evaluate(record.function), fewer.evaluate(record.reference))
 
 
+@each_differentiable
+def test_an_argument_may_change_in_place_if_its_gradient_does_not_read_it(record):
+    sample = record.sample()
+
+    def gradient(function, position, before=lambda _: None, after=lambda _: None):
+        tensors = [tensor.detach().clone() for tensor in sample.tensors]
+        before(tensors[position])
+        leaf = tensors[position].requires_grad_()
+        tensors[position] = leaf.clone()
+        result = float_results(sample, function)(*tensors)[0]
+        after(tensors[position])
+        return torch.autograd.grad(result.sum(), leaf)[0]
+
+    for position in (i for i, needed in enumerate(sample.needs_gradient) if needed):
+        nudged = gradient(record.reference, position, before=lambda tensor: tensor.mul_(1.01))
+        if torch.equal(nudged, gradient(record.reference, position)):
+            edited = gradient(record.function, position, after=lambda tensor: tensor.zero_())
+            assert torch.equal(edited, gradient(record.function, position))
+
+
 @each_record
 def test_no_other_argument_gets_a_gradient(record):
     sample = record.sample()

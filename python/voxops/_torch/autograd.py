@@ -31,6 +31,25 @@ def save_tensors(ctx: Any, inputs: Sequence[Any], output: object) -> None:
     ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
 
 
+def save_needed(ctx: Any, tensors: Sequence[Tensor], needed: Sequence[bool]) -> None:
+    """Keeps only the layout of a tensor whose values no wanted gradient reads.
+
+    That frees its memory, and lets the caller change it in place. `saved_needed` gives them back.
+    """
+    pairs = list(zip(tensors, needed, strict=True))
+    ctx.save_for_backward(*(tensor for tensor, keep in pairs if keep))
+    ctx.layouts = [None if keep else (t.shape, t.stride(), t.dtype) for t, keep in pairs]
+
+
+def saved_needed(ctx: Any, grad: Tensor) -> list[Tensor]:
+    """After `save_needed`: each tensor, or an uninitialised one like it on `grad`'s device."""
+    kept = iter(ctx.saved_tensors)
+    return [
+        next(kept) if like is None else grad.new_empty_strided(*like[:2], dtype=like[2])
+        for like in ctx.layouts
+    ]
+
+
 def save_arguments(ctx: Any, inputs: Sequence[Any], output: object) -> None:
     """A `save` for any signature. `saved_arguments` gives them back."""
     ctx.save_for_backward(*tensors_in(inputs))

@@ -7,7 +7,7 @@ from ... import _core, reference
 from ..._checks import Check
 from ..._inputs import as_batch_of_one, promoted
 from ..._runtime import as_output, to_dlpack
-from ..._torch.autograd import save_tensors
+from ..._torch.autograd import save_needed, save_tensors, saved_needed
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
 from ...reference.points.interpolate_points import _interpolate_points_backward
@@ -60,9 +60,14 @@ def _native(*inputs: Tensor) -> Tensor:
     return output
 
 
+def _save(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
+    for_features, _, for_weights = ctx.needs_input_grad
+    save_needed(ctx, inputs, (for_weights, True, for_features))
+
+
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
     for_features, _, for_weights = ctx.needs_input_grad
-    grads = _backward(grad_output, *ctx.saved_tensors, for_features, for_weights)
+    grads = _backward(grad_output, *saved_needed(ctx, grad_output), for_features, for_weights)
     return grads[0], None, grads[1]
 
 
@@ -71,7 +76,7 @@ _forward = define(
     allocate=_allocate,
     native=_native,
     portable=reference.interpolate_points,
-    save=save_tensors,
+    save=_save,
     backward=_differentiate,
 )
 

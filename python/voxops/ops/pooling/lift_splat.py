@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from ..._checks import FLOAT_TYPES, Check
 from ..._inputs import promoted
 from ..._runtime import as_output, to_dlpack
 from ..._splat_plan import SplatPlan
-from ..._torch.autograd import save_tensors
+from ..._torch.autograd import save_needed, save_tensors, saved_needed
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
 from ...reference.pooling.lift_splat import _sddmm, _spmm
@@ -84,8 +85,14 @@ def _portable(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *_:
     return _spmm(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
 
 
+def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
+    for_depth, for_context = ctx.needs_input_grad[:2]
+    save_needed(ctx, inputs[:-1], (for_context, for_depth, *[True] * len(_PARTS)))
+
+
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-    return *_backward(grad_output, *ctx.saved_tensors, *ctx.needs_input_grad[:2]), *[None] * 5
+    saved = saved_needed(ctx, grad_output)
+    return *_backward(grad_output, *saved, *ctx.needs_input_grad[:2]), *[None] * 5
 
 
 _PLAN = ", ".join(f"Tensor {field}" for field in SplatPlan._fields)
@@ -96,7 +103,7 @@ splat_csr = define(
     allocate=_allocate,
     native=_native,
     portable=_portable,
-    save=save_tensors,
+    save=_save,
     backward=_differentiate,
 )
 

@@ -10,6 +10,7 @@ from ..._checks import FLOAT_TYPES, Check
 from ..._inputs import with_geometry
 from ..._runtime import as_output, to_dlpack
 from ..._torch.autocast import type_under_autocast
+from ..._torch.autograd import save_needed, saved_needed
 from ..._torch.library import define
 from ..._widening import widened
 from ...reference.sampling.grid_sample3d import _grid_sample3d_backward, _has_position
@@ -101,12 +102,13 @@ def _for_onnx(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: boo
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:2])
+    save_needed(ctx, inputs[:2], (ctx.needs_input_grad[1], True))
     ctx.sampling = inputs[2:]
 
 
 def _differentiate(ctx: Any, grad_output: Tensor) -> tuple[Tensor | None, ...]:
-    grads = _backward(grad_output, *ctx.saved_tensors, *ctx.sampling, *ctx.needs_input_grad[:2])
+    saved = saved_needed(ctx, grad_output)
+    grads = _backward(grad_output, *saved, *ctx.sampling, *ctx.needs_input_grad[:2])
     return *grads, None, None, None
 
 
