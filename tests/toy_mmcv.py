@@ -15,7 +15,7 @@ FUNCTIONS = {
     "group_points": ["grouping_operation"],
     "iou3d": ["boxes_iou3d", "boxes_overlap_bev", "nms3d", "nms3d_normal"],
     "knn": ["knn"],
-    "nms": ["nms", "nms_rotated"],
+    "nms": ["batched_nms", "nms", "nms_rotated"],
     "points_in_boxes": ["points_in_boxes_all", "points_in_boxes_cpu", "points_in_boxes_part"],
     "roi_align": ["roi_align"],
     "three_interpolate": ["three_interpolate"],

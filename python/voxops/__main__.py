@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+import textwrap
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
@@ -10,6 +12,8 @@ from . import __version__, _core
 from ._demo.files import BadFileError
 from ._demo.pipeline import run_demo
 from ._runtime import HAS_CUDA
+from .compat import mx_driving
+from .compat._mmcv.patching import supported_names
 
 
 def _print_info() -> None:
@@ -20,12 +24,20 @@ def _print_info() -> None:
     print(
         f"back ends        {'cpu, cuda' if HAS_CUDA else 'cpu'}; stock PyTorch on any other device"
     )
+    print("\nThe operators that voxops.compat.install() supplies:")
+    calls = [n for n in mx_driving.__all__ if not isinstance(getattr(mx_driving, n), ModuleType)]
+    for module, names in {
+        "mmcv.ops": supported_names(),
+        "mx_driving": sorted(calls, key=str.lower),
+        "mx_driving._C": mx_driving._C.__all__,
+    }.items():
+        print(f"{module:<17}" + f"\n{'':17}".join(textwrap.wrap(", ".join(names), 80)))
 
 
 def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m voxops")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("info", help="print the version, instruction set, threads and back ends")
+    commands.add_parser("info", help="print the version, threads, back ends and drop-ins")
     demo = commands.add_parser("demo", help="run four operators on a scan, beside stock PyTorch")
     demo.add_argument(
         "scan",

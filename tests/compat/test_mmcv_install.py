@@ -81,14 +81,18 @@ def test_mmcv_lite_works_only_while_installed():
 def test_an_operator_we_lack_says_so_when_called():
     with install():
         roi_align = import_module("mmcv.ops").roi_align
-        with pytest.raises(NotImplementedError, match="roi_align is not provided by voxops"):
+        advice = "roi_align is not provided by voxops.*install a compiled mmcv.*-m voxops info"
+        with pytest.raises(NotImplementedError, match=advice):
             roi_align(LINE)
 
 
 @pytest.mark.usefixtures("full")
 def test_a_full_mmcv_keeps_its_other_operators():
     with install():
-        assert import_module("mmcv.ops").roi_align(LINE) == "theirs"
+        ops = import_module("mmcv.ops")
+        assert ops.roi_align(LINE) == "theirs"
+        for config in (None, {"type": "soft_nms"}, {"type": print}):
+            assert ops.batched_nms(*SQUARES[:2], torch.zeros(2), config) == "theirs"
 
 
 @pytest.mark.parametrize(

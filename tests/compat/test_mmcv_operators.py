@@ -3,9 +3,11 @@
 import math
 from importlib import import_module
 
+import numpy as np
 import pytest
 import torch
 
+import support as s
 import toy_mmcv
 from voxops.compat import install
 
@@ -99,9 +101,53 @@ def test_stacked_grouping(ops):
     rows = features[[1, 0]], torch.zeros(2, 4), features[[4, 4]], features[[2, 3]]
     grouped = ops.grouping_operation(features, indices, *counts)
     assert_same_with_gradients(grouped, torch.stack(rows).mT, features)
-    indices[0, 0] = 2  # the next sample's first point
-    with pytest.raises(IndexError):
-        ops.grouping_operation(features, indices, *counts)
+
+
+@pytest.mark.parametrize("stray", [-1, 2, 5, 2**31 - 1])
+def test_stacked_grouping_gives_zeros_outside_the_sample(ops, stray):
+    features, indices = torch.randn(4, 3).requires_grad_(), ints([[1, stray], [stray, 0]])
+    grouped = ops.grouping_operation(features, indices, ints([2, 2]), ints([1, 1]))
+    rows = features[[1, 0, 0, 2]] * torch.tensor([[1], [0], [0], [1]])
+    assert_same_with_gradients(grouped, rows.view(2, 2, 3).mT, features)
+
+
+def test_points_that_the_counts_leave_over_are_ignored(ops):
+    points, counts = on_line(5, 0, 5, 0), (ints([1, 2]), ints([0, 1]))
+    assert_is(ops.ball_query(0, 1, 2, points, on_line(0), *counts), ints([[0, 0]]))
+    assert ops.grouping_operation(points + 1, ints([[1, 2]]), *counts)[0, 0].tolist() == [6, 0]
+
+
+def test_stacks_may_have_no_samples(ops):
+    none, points = ints([]), torch.zeros(0, 3)
+    assert (found := ops.ball_query(0, 1, 2, points, points, none, none)).shape == (0, 2)
+    assert ops.grouping_operation(points, found, none, none).shape == (0, 3, 2)
+
+
+@pytest.mark.parametrize("name", ["gather_points", "grouping_operation", "three_interpolate"])
+@pytest.mark.parametrize("in_inference_mode", [False, True])
+def test_arguments_may_change_in_place_before_the_backward_pass(ops, name, in_inference_mode):
+    leaf = torch.randn(1, 1, 3, requires_grad=True)
+    with torch.inference_mode(in_inference_mode):
+        buffers = [ints([[[[2, 0, 2]]]] * 2), torch.ones(2, 1, 1, 3)]
+    features, others = leaf.clone(), [buffer[0] for buffer in buffers]
+    result = getattr(ops, name)(features, *others[: 2 if name == "three_interpolate" else 1])
+    features.zero_()
+    with torch.inference_mode(in_inference_mode):
+        for buffer in buffers:
+            buffer[1] = 0  # the next call's part
+    result.sum().backward()
+    assert leaf.grad.tolist() == [[[1, 0, 2]]]
+
+
+@pytest.mark.parametrize("kind", [np.float32, torch.tensor, lambda x: torch.tensor([x]).float()])
+def test_numbers_may_be_numpy_values_and_tensors(ops, kind):
+    points, boxes = on_line(0, 1, 5)[None], torch.tensor([[0.0, 0, 0, 1, 1, 1, 0]] * 2)
+    assert ops.furthest_point_sample(points, kind(2)).tolist() == [[0, 2]]
+    assert ops.ball_query(kind(0), kind(2), kind(2), points, points[:, :1]).tolist() == [[[0, 1]]]
+    assert ops.knn(kind(1), points).tolist() == [[[0, 1, 2]]]
+    assert ops.nms3d(boxes, torch.tensor([1.0, 2]), kind(0.5)).tolist() == [1]
+    assert ops.box_iou_rotated(DIAGONAL, DIAGONAL, "iou", kind(1)).shape == (2,)
+    assert ops.voxelization(SCAN, [kind(1)] * 3, GRID[1], kind(2), kind(9))[0].shape == (2, 2, 4)
 
 
 def test_interpolation(ops):
@@ -126,6 +172,11 @@ def test_voxelization_gives_z_first(ops):
     assert ops.voxelization(SCAN, *GRID)[0].shape == (2, 35, 4)
     for limits in ((-1, 10), (2, -1)):
         assert_is(ops.voxelization(SCAN, *GRID, *limits), CELLS)
+
+
+def test_the_grid_is_float32_beside_float64_points(ops):
+    point = torch.full((1, 3), 0.5, dtype=torch.float64)  # float32's 0.1 is a little over a tenth
+    assert ops.voxelization(point, [0.1] * 3, [0, 0, 0, 1, 1, 1], -1).tolist() == [[4, 4, 4]]
 
 
 @pytest.mark.usefixtures("ops")
@@ -158,6 +209,7 @@ def test_roi_pooling_flags_empty_boxes(ops):
     pooled, empty = ops.RoIPointPool3d(3)(on_line(0, 5, 1)[None], features, boxes)
     assert pooled.tolist() == [[[[0, 0, 0, 7], [1, 0, 0, 9], [0, 0, 0, 7]], [[0] * 4] * 3]]
     assert_is(empty, ints([[0, 1]]))
+    assert_is(ops.RoIPointPool3d(3)(on_line(0, 5, 1)[None], features, boxes[:, :, None])[0], pooled)
 
 
 # A bar along the diagonal, and a smaller box within it. With both yaws negated, they are apart.
@@ -176,6 +228,62 @@ def test_iou3d_takes_z_for_the_centre(ops):
     tall, short = torch.tensor([[[0.0, 0, 0, 2, 2, 4, 0]], [[1, 0, 2, 2, 2, 2, 0]]])
     assert_is(ops.boxes_overlap_bev(tall, short), [[2.0]])
     assert_is(ops.boxes_iou3d(tall, short), [[2 / (16 + 8 - 2)]])
+
+
+def test_iou3d_has_the_gradient_of_its_heights_and_volumes(ops):
+    tall = torch.tensor([[0.0, 0, 0, 2, 2, 4, 0]], requires_grad=True)
+    others = [[1, 0, 2, 2, 2, 2, 0], [1, 0, 9, 2, 2, 2, 0], [0] * 7, [math.nan] * 7]
+    others = torch.tensor(others, requires_grad=True)
+    iou = ops.boxes_iou3d(tall, others)
+    s.assert_same_bits(iou.detach(), ops.boxes_iou3d(tall.detach(), others.detach()))
+    iou.sum().backward()
+    # An area of 2 and a height of 1 are shared, of volumes 16 and 8.
+    by_height, by_volume = 2 * 24 / 22**2, -2 / 22**2
+    for boxes, z, volume in ((tall, by_height, (8, 8, 4)), (others, -by_height, (4, 4, 4))):
+        dx, dy, dz = (by_volume * side for side in volume)
+        assert_is(boxes.grad[0], [0, 0, z, dx, dy, dz + by_height / 2, 0])
+    assert not others.grad[1:3].any()
+
+
+def test_two_negative_sides_span_the_same_rectangle(ops):
+    signs = torch.tensor([[1, 1], [-1, -1], [-1, 1]])
+    flat = torch.cat([torch.zeros(3, 2), signs * torch.tensor([4, 2]), torch.ones(3, 1)], 1)
+    boxes, scores = torch.ones(3, 7), torch.tensor([3.0, 2, 1])
+    boxes[:, [0, 1, 3, 4, 6]] = flat
+    assert_is(ops.box_iou_rotated(flat[:1], flat), [[1.0, 1, 0]])
+    assert_is(ops.boxes_iou3d(boxes[:1], boxes), [[1.0, 1, 0]])
+    assert_is(ops.boxes_overlap_bev(boxes[:1], boxes), [[8.0, 8, 8]])
+    assert_is(ops.nms_rotated(flat, scores, 0.5)[1], [0, 2])
+    assert_is(ops.nms3d(boxes, scores, 0.5), [0, 2])
+    assert boxes[:, 3].tolist() == flat[:, 2].tolist() == [4, -4, -4]
+
+
+def test_extra_columns_and_surplus_aligned_rows_are_ignored(ops):
+    scores = torch.tensor([0.25, 0.5])
+    scored = torch.cat([DIAGONAL, scores[:, None]], 1)
+    assert_is(ops.box_iou_rotated(scored, scored, clockwise=False), torch.eye(2))
+    assert_is(ops.box_iou_rotated(DIAGONAL[:1], DIAGONAL, aligned=True), [1.0])
+    assert_is(ops.nms_rotated(scored, scores, 0.1)[0], scored[1:, [0, 1, 2, 3, 4, 5, 5]])
+    moving = torch.tensor([[0.0, 0, 0, 4, 1, 1, 1.5, 7, 8], [0, 0, 0, 4, 1, 1, 0, 9, 9]])
+    assert_is(ops.nms3d_normal(moving, scores, 0.9), [1])
+    assert_is(ops.boxes_overlap_bev(moving[1:], moving[1:]), [[4.0]])
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 4), (0, 7)])
+def test_no_boxes_may_have_any_shape(ops, shape):
+    none = torch.zeros(shape)
+    assert ops.box_iou_rotated(none, DIAGONAL).shape == (0, 2)
+    assert ops.boxes_overlap_bev(torch.ones(2, 7), none).shape == (2, 0)
+    assert [len(part) for part in ops.nms_rotated(none, torch.zeros(0), 0.5)] == [0, 0]
+
+
+@pytest.mark.parametrize("scores", [ints([1, 3, 2]), torch.tensor([0, 2, 1]) + 2**60])
+def test_scores_may_be_integers(ops, scores):
+    boxes = torch.tensor([[x, 0.0, 1, 1, 1, 1, 0] for x in (-4, -8, -8)])
+    assert_is(ops.nms3d(boxes, scores, 0.5), [1, 0])
+    assert_is(ops.nms3d_normal(boxes, scores[:, None], 0.5), [[1], [0]])
+    assert_is(ops.nms_rotated(boxes[:, :5], scores, 0.5)[1], [1, 0])
+    assert_is(ops.nms(boxes[:, :4], scores, 0.9, 0), [1, 0])
 
 
 def test_nms3d_ignores_heights_and_nms3d_normal_yaws_too(ops):
@@ -221,6 +329,45 @@ def test_axis_aligned_nms_equals_a_plain_loop(ops, offset):
         given = boxes.to(dtype)
         assert_is(ops.nms(given, scores, iou_threshold=0.5, offset=offset), expected)
         assert torch.equal(given, boxes)
+
+
+@s.each_float
+@pytest.mark.parametrize(
+    ("kind", "box", "near_copy"),
+    [
+        ("nms", [1000, 8, 1024, 32], [1004, 8, 1024, 32]),
+        ("nms_rotated", [1000, 8, 32, 32, 0], [1004, 8, 32, 32, 0]),
+    ],
+)
+def test_batched_nms_keeps_classes_apart_without_moving_their_boxes(
+    ops, dtype, kind, box, near_copy
+):
+    boxes = torch.tensor([box] * 80 + [near_copy], dtype=dtype)
+    scores, classes = torch.arange(81, 0, -1).to(dtype), torch.arange(81).clamp(max=79)
+    config = {"type": kind, "iou_threshold": 0.5, "split_thr": 10}
+    dets, kept = ops.batched_nms(boxes, scores, classes, config)
+    assert_is(kept, torch.arange(80))
+    assert_is(dets, torch.cat([boxes, scores[:, None]], 1)[:80])
+    assert len(config) == 3
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"iou_threshold": 0.5}, [3, 2, 1]),
+        ({"iou_thr": 0.5, "max_num": 2}, [3, 2]),
+        ({"iou_threshold": 0.5, "class_agnostic": True}, [3, 2]),
+        ({"iou_threshold": 0.5, "score_threshold": 0.25}, [3, 2]),
+        ({"iou_threshold": 0.1, "offset": 1}, [3, 1]),
+    ],
+)
+def test_batched_nms_takes_mmcvs_options(ops, config, expected):
+    boxes = torch.tensor([[-2.0, -2, -1, -1]] * 4)
+    boxes[2, ::2] += 1
+    scores, classes = torch.tensor([0.125, 0.25, 0.5, 1]), torch.tensor([0.0, 1, 0, 0])
+    for kind in ({}, {"type": ops.nms}):
+        assert_is(ops.batched_nms(boxes, scores, classes, config | kind)[1], expected)
+    assert ops.batched_nms(boxes[:0], scores[:0], classes[:0], config)[0].shape == (0, 5)
 
 
 @pytest.mark.parametrize(

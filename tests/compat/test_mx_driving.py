@@ -26,6 +26,11 @@ def test_sampling_aligns_corners_by_default():
     )
 
 
+def test_sampling_takes_images_too():
+    image, corner = torch.randn(1, 2, 3, 4), torch.ones(1, 1, 1, 2)
+    torch.testing.assert_close(mx.grid_sampler3d_v1(image, corner), image[..., -1:, -1:])
+
+
 @pytest.mark.parametrize("mode", [0, 1])
 @pytest.mark.parametrize("padding", [0, 1, 2])
 def test_sampling_gradients_follow_the_mode(mode, padding):
@@ -88,6 +93,25 @@ def test_voxel_pooling_returns_a_channels_last_view(voxel_num):
     assert torch.equal(features.grad[..., 0].flatten(1) == 1, memo[..., 0] >= 0)
 
 
+@pytest.mark.parametrize("shape", [(400, 4), (10, 40, 4), (1, 400, 4)])
+def test_voxel_pooling_reshapes_the_features_and_needs_no_argument_afterwards(shape):
+    geom, features, sums, memo = frustum()
+    leaf = features.view(shape).requires_grad_()
+    pooled = mx.npu_voxel_pooling_train(geom, copy := leaf.clone(), torch.tensor([X, Y, Z]).float())
+    torch.testing.assert_close(pooled, sums.permute(0, 3, 1, 2))
+    geom.zero_(), copy.zero_()
+    pooled.sum().backward()
+    assert torch.equal(leaf.grad[..., 0].view(2, 200) == 1, memo[..., 0] >= 0)
+
+
+@pytest.mark.parametrize("buffer_type", [torch.float16, torch.float32], ids=str)
+def test_low_level_pooling_rounds_half_sums_once(buffer_type):
+    features, geom = torch.tensor([[[2048], [1]]]).half(), torch.zeros(1, 2, 3).int()
+    output, sizes = torch.ones(1, 1, 1, 1, dtype=buffer_type), torch.tensor([1.0, 2, 1, 1, 1, 1])
+    _, returned = mx._C.voxel_pooling_train(features, geom, output, geom.clone(), *sizes)
+    assert (output.item(), returned.item(), returned.dtype) == (2050, 2050, torch.float16)
+
+
 @s.each_float
 def test_low_level_pooling_adds_to_the_callers_buffers(dtype):
     geom, features, sums, expected_memo = frustum(dtype)
@@ -146,12 +170,22 @@ def test_install_gives_the_package_until_it_is_removed():
         ("import mx_driving; mx_driving.scatter_max", AttributeError, "not provided by voxops"),
         ("from mx_driving import _C; _C.knn_grad", AttributeError, "_C.knn_grad is not provided"),
         ("import mx_driving.spconv", ModuleNotFoundError, "spconv is not provided by voxops"),
-        ("from mx_driving import scatter_max", ImportError, "scatter_max.*voxops"),
+        ("from mx_driving.ops.knn import Knn", ModuleNotFoundError, "ops is not provided"),
+        ("from mx_driving import knn, hypot", ImportError, "mx_driving.hypot is not provided"),
+        ("from mx_driving.common import hypot", ImportError, "common.hypot is not provided"),
+        ("from voxops.compat.mx_driving import hypot", ImportError, "hypot is not provided"),
     ],
 )
-def test_a_name_we_lack_says_so(code, error, message):
-    with voxops.compat.install(), pytest.raises(error, match=message):
+def test_a_name_we_lack_says_what_to_do_next(code, error, message):
+    advice = ".*install DrivingSDK.*python -m voxops info"
+    with voxops.compat.install(), pytest.raises(error, match=message + advice):
         exec(code, {})
+
+
+@pytest.mark.parametrize("module", [mx, mx._C, mx.point], ids=lambda module: module.__name__)
+def test_probing_for_a_name_we_lack_does_not_raise(module):
+    assert not hasattr(module, "hypot")
+    assert getattr(module, "hypot", None) is None
 
 
 def test_the_real_package_wins(tmp_path, monkeypatch):

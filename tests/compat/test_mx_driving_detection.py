@@ -1,8 +1,10 @@
 """DrivingSDK's calls on points and boxes, above all where they differ from mmcv's."""
 
 import math
+from collections import UserList
 from importlib import import_module
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -51,6 +53,28 @@ def test_a_closed_box_with_no_width_holds_the_points_on_it():
     assert mx.points_in_box(boxes, points).tolist() == [[0, -1, 0]]
 
 
+def test_the_older_point_test_calls_its_points_pt():
+    boxes = torch.tensor([[[4.0, 0, 0, 1, 1, 1, 0]]])
+    for points in ({"pt": LINE}, {"pts": LINE}):
+        assert mx.npu_points_in_box(boxes, **points).tolist() == [[-1, -1, -1, 0]]
+    for points in ({}, {"pt": LINE, "pts": LINE}):
+        with pytest.raises(TypeError, match=r"^points_in_box: pts must"):
+            mx.npu_points_in_box(boxes, **points)
+
+
+@pytest.mark.parametrize("corners", [[1, 1, 0, 0], [1, 0, 0, 1], [0, 1, 1, 0]])
+def test_corners_may_come_in_any_order(corners):
+    inner, outer = torch.tensor([[[*corners, 0.0]], [[-1, -1, 2, 2, 0]]])
+    assert mx.boxes_overlap_bev(inner, outer).item() == mx.boxes_overlap_bev(outer, inner) == 1
+
+
+@pytest.mark.parametrize("nms", [mx.nms3d, mx.nms3d_normal])
+@pytest.mark.parametrize("dtype", [torch.int64, torch.uint8, torch.bool], ids=str)
+def test_nms_sorts_scores_of_any_type(nms, dtype):
+    scores = torch.tensor([0, 1, 1]).to(dtype)
+    assert nms(torch.ones(3, 7), scores, torch.tensor([0.5])).tolist() == [1]
+
+
 def test_five_column_overlap_takes_corners_and_rotates_the_other_way():
     bar = torch.tensor([[-4, -0.5, 4, 0.5, math.pi / 4]])
     squares = torch.tensor([[1.75, 1.75, 2.25, 2.25, 0], [1.75, -2.25, 2.25, -1.75, 0]])
@@ -97,6 +121,13 @@ def test_hard_voxelization_gives_the_count_first(layout, coords):
     layer = mx.Voxelization(*GRID, 1, (1, 9), *layout)
     assert layer(SCAN)[0] == 1
     assert_close(layer.eval()(SCAN), expected)
+
+
+@pytest.mark.parametrize("kind", [list, np.array, torch.tensor, UserList])
+def test_pairs_and_grids_may_be_any_sequence(kind):
+    layer = mx.Voxelization(*map(kind, GRID), np.int64(1), kind([1, 9]))
+    assert (layer(SCAN)[0], layer.eval()(SCAN)[0]) == (1, 2)
+    assert mx.Voxelization(*GRID, 1, kind([1, 9])[0]).eval()(SCAN)[0] == 1
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from PIL import Image
 
 import voxops
 from voxops import _core
+from voxops.__main__ import _print_info
 from voxops._demo.files import BadFileError, read_labels, read_scan
 
 POINTS = np.random.default_rng(0).uniform([-20, -20, -2, 0, 0], [20, 20, 1, 1, 31], (400, 5))
@@ -42,6 +44,15 @@ def test_info_names_the_forced_instruction_set():
     assert re.search(rf"voxops +{voxops.__version__}\n", lines)
     assert re.search(rf"instruction set +{narrowest} ", lines)
     assert re.search(r"threads +1\nback ends +cpu", lines)
+
+
+def test_info_lists_the_drop_ins_that_the_docs_do(capsys):
+    _print_info()
+    lists = capsys.readouterr().out.partition("\nmmcv.ops ")[2].split("\nmx_driving", 1)
+    for names, page in zip(lists, ("mmcv.md", "migration.md"), strict=True):
+        text = (Path(__file__).parents[2] / "docs" / "guide" / page).read_text()
+        assert {"knn", "Voxelization"} <= set(re.findall(r"\w+", names))
+        assert set(re.findall(r"\w+", names)) <= set(re.findall(r"\w+", text))
 
 
 def test_an_unknown_instruction_set_gets_one_line():

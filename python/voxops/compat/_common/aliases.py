@@ -1,11 +1,14 @@
 """Lets one of our packages be imported under another library's name."""
 
+import dis
 import importlib.util
 import sys
 from collections.abc import Callable
 from importlib.abc import MetaPathFinder
 from types import ModuleType
 from typing import NoReturn
+
+from .missing import not_provided
 
 
 def stand_in(name: str, package: ModuleType) -> Callable[[], None]:
@@ -33,7 +36,10 @@ def missing_attribute(module: str) -> Callable[[str], NoReturn]:
     """The `__getattr__` of a module that has only some of the original's names."""
 
     def fail(name: str) -> NoReturn:
-        raise AttributeError(_not_provided(f"{module}.{name}"))
+        # `from module import name` would put its own message in place of an AttributeError's.
+        caller = sys._getframe(1)
+        importing = dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM"
+        raise (ImportError if importing else AttributeError)(not_provided(f"{module}.{name}"))
 
     return fail
 
@@ -45,14 +51,10 @@ def _is_installed(name: str) -> bool:
     return spec is not None and spec.origin is not None  # a bare folder of that name is not it
 
 
-def _not_provided(name: str) -> str:
-    return f"{name} is not provided by voxops, which stands in for {name.partition('.')[0]}"
-
-
 class _MissingModules(MetaPathFinder):
     def __init__(self, package: str) -> None:
         self._prefix = f"{package}."
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> None:
         if fullname.startswith(self._prefix):
-            raise ModuleNotFoundError(_not_provided(fullname), name=fullname)
+            raise ModuleNotFoundError(not_provided(fullname), name=fullname)

@@ -1,14 +1,14 @@
 """Points in boxes, overlaps and NMS. A box's z is its bottom, except in `boxes_iou3d`."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import Check
-from ...ops.boxes.box_iou import box_iou3d
-from ...ops.boxes.nms_bev import nms_bev
+from ..._torch.autograd import may_be_differentiated
+from ..._widening import widened
+from ...ops.boxes.box_iou import box_iou3d, overlap_bev
 from ...ops.boxes.points_in_boxes import points_in_boxes, points_in_boxes_mask
-from .._common.box_formats import check_columns, from_corners, negate_yaw
+from .._common.box_formats import as_boxes, positive_sides
 from .._common.boxes import (
     box_iou_rotated,
     boxes_overlap_bev,
@@ -17,6 +17,7 @@ from .._common.boxes import (
     points_in_boxes_all,
     roipoint_pool3d,
 )
+from .nms import nms, nms_rotated
 
 # With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
 __all__ = [
@@ -46,30 +47,16 @@ def points_in_boxes_cpu(points: Tensor, boxes: Tensor) -> Tensor:
 
 
 def boxes_iou3d(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
-    """(Na, Nb), where z is a box's centre."""
-    return box_iou3d(boxes_a, boxes_b, origin="center")
-
-
-def nms_rotated(
-    dets: Tensor,
-    scores: Tensor,
-    iou_threshold: float,
-    labels: Tensor | None = None,
-    clockwise: bool = True,
-) -> tuple[Tensor, Tensor]:
-    """The kept boxes, each with its score as a sixth column, and their indices."""
-    check = Check("nms_rotated")
-    check_columns(check, 5, dets=dets)
-    if labels is not None:
-        check.tensors(labels=labels)
-        labels = labels.long()  # mmcv takes any type
-    kept = nms_bev(dets if clockwise else negate_yaw(dets), scores, iou_threshold, labels=labels)
-    return torch.cat([dets[kept], scores[kept, None]], 1), kept
-
-
-def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
-    """The kernel of `mmcv._ext`, for (x1, y1, x2, y2). `offset` is added to widths and heights."""
-    check_columns(Check("nms"), 4, boxes=boxes)
-    corners = F.pad(boxes.detach().double(), (0, 1))  # a copy, with a yaw of 0
-    corners[:, 2:4] += offset
-    return nms_bev(from_corners(corners), scores, iou_threshold)
+    """(Na, Nb), where z is a box's centre. The gradient holds the area seen from above constant."""
+    a, b = map(positive_sides, as_boxes(Check("boxes_iou3d"), 7, boxes_a=boxes_a, boxes_b=boxes_b))
+    iou = box_iou3d(a, b, origin="center")
+    if not may_be_differentiated(a, b):
+        return iou
+    # The same value again, in stock PyTorch, only to lend its gradient to the exact one.
+    a, b = widened(a), widened(b)
+    areas, a = overlap_bev(a, b, "area"), a[:, None]
+    tops, bottoms = ([box[..., 2] + side * box[..., 5] for box in (a, b)] for side in (0.5, -0.5))
+    shared = areas * (torch.minimum(*tops) - torch.maximum(*bottoms))
+    volumes = sum(box[..., 3] * box[..., 4] * box[..., 5] for box in (a, b))
+    again = torch.where(iou > 0, shared, 0) / torch.where(iou > 0, volumes - shared, 1)
+    return iou + (again - again.detach()).to(iou.dtype)

@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import NoReturn
 
+from .._common.missing import not_provided
+
 NAME = "mmcv._ext"
 
 
@@ -19,9 +21,8 @@ class _NoKernels(ModuleType):
 
         def fail(*_: object, **__: object) -> NoReturn:
             if sys.modules.get(NAME) is self:
-                cause = "is not provided by voxops, which stands in for mmcv's compiled part"
-            else:
-                cause = "needs a compiled mmcv, or voxops.compat.install(), which was removed"
+                raise NotImplementedError(not_provided(f"{NAME}.{name}"))
+            cause = "needs a compiled mmcv, or voxops.compat.install(), which was removed"
             raise NotImplementedError(f"{NAME}.{name} {cause}")
 
         return fail

@@ -15,12 +15,11 @@ from typing import Any
 from torch import Tensor
 
 from .._common.imports import rebind, when_imported
-from . import boxes, extension, points, voxels
+from . import boxes, extension, nms, points, voxels
 
 Function = Callable[..., Any]
 
-# By the module of `mmcv.ops` that defines them, under their own names. The rest of its 3D interface
-# is written in terms of these: the samplers, groupers and layers, and the deprecated BEV calls.
+# By the module of `mmcv.ops` that defines them, under their own names.
 _WRAPPERS: dict[str, list[Function]] = {
     "ball_query": [points.ball_query],
     "box_iou_rotated": [boxes.box_iou_rotated],
@@ -29,7 +28,7 @@ _WRAPPERS: dict[str, list[Function]] = {
     "group_points": [points.grouping_operation],
     "iou3d": [boxes.boxes_iou3d, boxes.boxes_overlap_bev, boxes.nms3d, boxes.nms3d_normal],
     "knn": [points.knn],
-    "nms": [boxes.nms_rotated],
+    "nms": [nms.batched_nms, nms.nms_rotated],
     "points_in_boxes": [
         boxes.points_in_boxes_all,
         boxes.points_in_boxes_cpu,
@@ -42,10 +41,28 @@ _WRAPPERS: dict[str, list[Function]] = {
 
 # In `mmcv._ext`. MMDetection3D has its own wrapper for voxelization.
 _KERNELS: list[Function] = [
-    boxes.nms,
+    nms.nms,
     voxels.dynamic_voxelize_forward,
     voxels.hard_voxelize_forward,
 ]
+
+# The rest of its 3D interface, which is written in terms of those.
+_BUILT_ON_THEM = [
+    "PointsSampler",
+    "QueryAndGroup",
+    "RoIPointPool3d",
+    "Voxelization",
+    "boxes_iou_bev",
+    "nms",
+    "nms_bev",
+    "nms_normal_bev",
+]
+
+
+def supported_names() -> list[str]:
+    """Those of `mmcv.ops`."""
+    wrappers = [function.__name__ for functions in _WRAPPERS.values() for function in functions]
+    return sorted([*wrappers, *_BUILT_ON_THEM], key=str.lower)
 
 
 def patch(undo: ExitStack) -> None:
@@ -92,11 +109,16 @@ def _replace(
 
 
 def _by_device(ours: Function, theirs: Function, compiled: ModuleType) -> Function:
+    """`ours` may also return NotImplemented, to leave a call to `theirs`."""
+
     @wraps(ours)
     def call(*args: Any, **kwargs: Any) -> Any:
         tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
         device_type = next((tensor.device.type for tensor in tensors), "cpu")
-        chosen = theirs if extension.has_kernels_for(compiled, device_type) else ours
-        return chosen(*args, **kwargs)
+        if not extension.has_kernels_for(compiled, device_type):
+            result = ours(*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        return theirs(*args, **kwargs)
 
     return call

@@ -1,20 +1,22 @@
 """Sampling, neighbours and grouping. Indices are int32, and every result is contiguous."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ..._checks import Check
+from ..._checks import INDEX_TYPES, Check
 from ...ops.points.ball_query import ball_query as _ball_query
 from ...ops.points.group_points import group_points
+from .._common.casts import as_int, as_number
 from .._common.points import (
     furthest_point_sample,
     furthest_point_sample_with_dist,
-    grouping_operation,
+    gather_points,
     knn,
     three_interpolate,
     three_nn,
-    unstack,
 )
+from .stacks import Stack, lengths_of, spans_of
 
 # With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
 __all__ = [
@@ -43,19 +45,44 @@ def ball_query(
     With the counts, samples are stacked: (N, 3) and (M, 3) to (M, sample_num). Indices then start
     anew in each sample, and an empty ball's first is -1.
     """
+    ball, inner = (as_number(max_radius), as_int(sample_num)), as_number(min_radius)
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
-        return _ball_query(xyz, center_xyz, max_radius, sample_num, min_radius=min_radius)[0].int()
-    samples = unstack(
+        return _ball_query(xyz, center_xyz, *ball, min_radius=inner)[0].int()
+    lengths, center_lengths = lengths_of(
         Check("ball_query"),
-        {"xyz": xyz, "center_xyz": center_xyz},
-        {"xyz_batch_cnt": xyz_batch_cnt, "center_xyz_batch_cnt": center_xyz_batch_cnt},
+        Stack("xyz", xyz, xyz_batch_cnt),
+        Stack("center_xyz", center_xyz, center_xyz_batch_cnt),
     )
-    found = [_ball_query(*pair, max_radius, sample_num, min_radius=min_radius) for pair in samples]
+    clouds, centers = xyz.split(lengths.tolist()), center_xyz.split(center_lengths.tolist())
+    found = [
+        _ball_query(cloud[None], queries[None], *ball, min_radius=inner)
+        for cloud, queries in zip(clouds, centers, strict=True)
+    ]
     indices, counts = (torch.cat(parts, 1)[0] for parts in zip(*found, strict=True))
     indices[:, :1].masked_fill_(counts[:, None] == 0, -1)
     return indices.int()
 
 
-def gather_points(features: Tensor, indices: Tensor) -> Tensor:
-    """(B, C, N) and (B, M) to (B, C, M)."""
-    return group_points(features, indices)
+def grouping_operation(
+    features: Tensor,
+    indices: Tensor,
+    features_batch_cnt: Tensor | None = None,
+    indices_batch_cnt: Tensor | None = None,
+) -> Tensor:
+    """(B, C, N) and (B, M, S) to (B, C, M, S).
+
+    With the counts, (N, C) and (M, S) to (M, C, S). An index outside its sample then gives zeros.
+    """
+    if features_batch_cnt is None or indices_batch_cnt is None:
+        return gather_points(features, indices)
+    check = Check("grouping_operation")
+    lengths = lengths_of(
+        check,
+        Stack("features", features, features_batch_cnt),
+        Stack("indices", indices, indices_batch_cnt),
+    )
+    check.dtype("indices", indices, INDEX_TYPES)
+    starts, sizes = spans_of(*lengths, indices.shape[0])
+    table = F.pad(features, (0, 0, 1, 0))  # its first row is the zeros
+    rows = torch.where((indices >= 0) & (indices < sizes), indices + (starts + 1), 0)
+    return group_points(table.T[None], rows[None])[0].transpose(0, 1).contiguous()

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..._checks import Check
-from ...ops.voxels.voxelize import voxelize
-from .._common.voxels import as_zyx, coords_of_points
+from .._common.casts import as_numbers
+from .._common.voxels import coords_of_points, fill_voxels
 
 
 @torch.no_grad()
@@ -20,10 +21,16 @@ def voxelization(
     deterministic: bool = True,
 ) -> Tensor | tuple[Tensor, Tensor, Tensor]:
     """`(voxels, coors, counts)`. If either limit is -1, only each point's `coors`."""
+    if isinstance(points, Tensor) and points.dtype == torch.float64:
+        # mmcv's grid is float32 whatever the points, and that decides those on a voxel's boundary.
+        check = Check("voxelization")
+        size = check.numbers("voxel_size", as_numbers(voxel_size), 3)
+        bounds = check.numbers("coors_range", as_numbers(coors_range), 6)
+        voxel_size, coors_range = (np.array(part, np.float32).tolist() for part in (size, bounds))
     if -1 in (max_points, max_voxels):
         return coords_of_points(points, voxel_size, coors_range)
-    voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
-    return voxels, as_zyx(coords), counts.int()
+    voxels, coords, counts = fill_voxels(points, voxel_size, coors_range, max_points, max_voxels)
+    return voxels, coords.flip(-1), counts
 
 
 def dynamic_voxelize_forward(
@@ -51,9 +58,9 @@ def hard_voxelize_forward(
     """The kernel of `mmcv._ext`, which fills the first `voxel_num` rows of three buffers."""
     _check_three_axes(Check("hard_voxelize_forward"), NDim)
     grid = voxel_size.tolist(), coors_range.tolist()
-    filled, coords, counts = voxelize(points, *grid, max_points, max_voxels)
+    filled, coords, counts = fill_voxels(points, *grid, max_points, max_voxels)
     used = len(filled)
-    voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, as_zyx(coords), counts
+    voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, coords.flip(-1), counts
     voxel_num.fill_(used)
 
 

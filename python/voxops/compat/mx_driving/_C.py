@@ -4,9 +4,11 @@ import torch
 from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
+from ..._widening import widened
 from ...ops.pooling.voxel_pool import voxel_pool
 from ...ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
 from .._common.aliases import missing_attribute
+from .._common.casts import as_ints
 from .preprocess import roipoint_pool3d
 
 __all__ = [
@@ -30,10 +32,11 @@ def grid_sampler3d_grad_v1(
     """
     check = Check("grid_sampler3d_grad_v1")
     check.tensors(grad=grad, x=x, grid=grid)
+    interpolation, padding = as_ints((interpolation, padding))
     for name, code in (("interpolation", interpolation), ("padding", padding)):
         if check.size(name, code) > 2:
             check.fail(ValueError, name, "be 0, 1 or 2", code)
-    sampling = MODE_NAMES[interpolation], PADDING_NAMES[padding], check.flag("align", align)
+    sampling = MODE_NAMES[interpolation], PADDING_NAMES[padding], bool(align)
     dx, dgrid = torch.ops.voxops.grid_sample3d_backward(grad, x, grid, *sampling, True, True)
     return dx.contiguous(memory_format=torch.channels_last_3d), dgrid
 
@@ -63,25 +66,28 @@ def voxel_pooling_train(
     """Adds the sums to `output`, and writes (b, y, x) in `pos_memo` for each point in the grid.
 
     `features` is (B, N, C), `geom` and `pos_memo` (B, N, 3), and `output` (B, Y, X, C).
-    Returns `(pos_memo, output)`.
+    Returns `(pos_memo, output)`, with the second in the features' type.
     """
     check = Check("voxel_pooling_train")
     check.tensors(features=features, geom=geom, output=output, pos_memo=pos_memo)
+    batches, points, channels = as_ints((batches, points, channels))
+    width, height, depth = as_ints((width, height, depth))
     check.shape("features", features, (batches, points, channels))
     check.shape("geom", geom, (batches, points, 3))
     check.shape("output", output, (batches, height, width, channels))
     check.shape("pos_memo", pos_memo, (batches, points, 3))
-    check.dtype("output", output, (features.dtype,))
+    check.dtype("features", features, FLOAT_TYPES)
+    check.dtype("output", output, FLOAT_TYPES)
     check.dtype("pos_memo", pos_memo, INDEX_TYPES)
     check.writable("output", output)
     check.writable("pos_memo", pos_memo)
 
-    sums = voxel_pool(geom, features, (width, height, depth))
+    sums = voxel_pool(geom, widened(features), (width, height, depth))
     x, y, _ = geom.unbind(-1)
     batch = torch.arange(batches, dtype=geom.dtype, device=geom.device)[:, None].expand_as(x)
     kept = _in_grid(geom, (width, height, depth))[..., None]
     pos_memo.copy_(torch.where(kept, torch.stack([batch, y, x], -1), pos_memo))
-    return pos_memo, output.add_(sums.movedim(1, -1))
+    return pos_memo, output.add_(sums.movedim(1, -1)).to(features.dtype)
 
 
 @torch.no_grad()
@@ -91,6 +97,7 @@ def voxel_pool_train_backward(
     """Each point's row of `grad_out` (B, C, h, w), or zeros where its memo starts with -1."""
     check = Check("voxel_pool_train_backward")
     check.tensors(grad_out=grad_out, pos_memo=pos_memo)
+    batches, points, channels, h, w = as_ints((batches, points, channels, h, w))
     check.shape("grad_out", grad_out, (batches, channels, h, w))
     check.shape("pos_memo", pos_memo, (batches, points, 3))
     check.dtype("grad_out", grad_out, FLOAT_TYPES)

@@ -10,12 +10,20 @@ from ..._widening import widened
 from ...ops.boxes.box_iou import overlap_bev
 from ...ops.boxes.points_in_boxes import points_in_boxes
 from .._common import boxes as common
-from .._common.box_formats import check_columns, from_corners, negate_yaw
+from .._common.box_formats import as_boxes, from_corners, negate_yaw, positive_sides, unsigned_sides
+from .._common.casts import as_number
 
 
-def points_in_box(boxes: Tensor, pts: Tensor) -> Tensor:
-    """(B, N) int32: each point's first box, or -1. z is the centre, and every face is closed."""
+def points_in_box(boxes: Tensor, pts: Tensor | None = None, *, pt: Tensor | None = None) -> Tensor:
+    """(B, N) int32: each point's first box, or -1. z is the centre, and every face is closed.
+
+    `pt` is what `npu_points_in_box` calls `pts`.
+    """
     check = Check("points_in_box")
+    if pts is not None and pt is not None:
+        check.fail(TypeError, "pts", "be given once", "pts and pt")
+    if (pts := pt if pts is None else pts) is None:
+        check.fail(TypeError, "pts", "be a tensor", None)
     check.tensors(boxes=boxes, pts=pts)
     check.dtype("boxes", boxes, FLOAT_TYPES)
     pts = widened(pts)
@@ -38,16 +46,16 @@ def boxes_overlap_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
     check.tensors(boxes_a=boxes_a)
     if boxes_a.shape[-1:] != (5,):
         return common.boxes_overlap_bev(boxes_a, boxes_b)
-    check_columns(check, 5, boxes_a=boxes_a, boxes_b=boxes_b)
+    corners = as_boxes(check, 5, boxes_a=boxes_a, boxes_b=boxes_b)
     check.dtype("boxes_a", boxes_a, FLOAT_TYPES)
-    a, b = (negate_yaw(from_corners(boxes)) for boxes in (boxes_a, boxes_b))
+    a, b = (negate_yaw(unsigned_sides(from_corners(boxes))) for boxes in corners)
     return overlap_bev(a, b, "area").to(boxes_a.dtype)
 
 
 def boxes_iou_bev(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
     """(Na, Nb), of 7-column boxes."""
-    check_columns(Check("boxes_iou_bev"), 7, boxes_a=boxes_a, boxes_b=boxes_b)
-    return overlap_bev(boxes_a, boxes_b, "iou")
+    a, b = as_boxes(Check("boxes_iou_bev"), 7, boxes_a=boxes_a, boxes_b=boxes_b)
+    return overlap_bev(positive_sides(a), positive_sides(b), "iou")
 
 
 def box_iou_rotated(
@@ -67,5 +75,5 @@ def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     check.tensors(boxes=boxes)
     # The IoU is compared in the boxes' type, so the threshold is lowered by one ulp of that.
     dtype = torch.promote_types(boxes.dtype, torch.float32)
-    threshold = torch.tensor(check.number("iou_threshold", iou_threshold), dtype=dtype)
+    threshold = torch.tensor(check.number("iou_threshold", as_number(iou_threshold)), dtype=dtype)
     return common.nms3d_normal(boxes, scores, threshold.nextafter(threshold * 0).item())

@@ -1,3 +1,4 @@
+import torch.nn.functional as F
 from torch import Tensor
 
 from ...ops.sampling.grid_sample3d import grid_sample3d
@@ -11,4 +12,6 @@ def grid_sampler3d_v1(
     align: bool = True,
 ) -> Tensor:
     """`voxops.grid_sample3d`, with corners aligned by default."""
+    if isinstance(features, Tensor) and features.ndim == 4:  # DrivingSDK's forward is PyTorch's
+        return F.grid_sample(features, grid, interpolation, padding, align)
     return grid_sample3d(features, grid, interpolation, padding, align)

@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from ...ops.voxels.voxelize import voxelize
-from .._common.voxels import coords_of_points
+from .._common.casts import as_int, as_ints
+from .._common.voxels import coords_of_points, fill_voxels
 
 
 @torch.no_grad()
@@ -23,9 +23,9 @@ def voxelization(
     """
     if -1 in (max_points, max_voxels):
         return coords_of_points(points, voxel_size, coors_range)
-    voxels, coords, counts = voxelize(points, voxel_size, coors_range, max_points, max_voxels)
+    voxels, coords, counts = fill_voxels(points, voxel_size, coors_range, max_points, max_voxels)
     coords = coords if layout == "XYZ" else coords.flip(-1)
-    return len(voxels), voxels, coords.int(), counts.int()
+    return len(voxels), voxels, coords, counts
 
 
 class Voxelization(nn.Module):
@@ -43,7 +43,8 @@ class Voxelization(nn.Module):
         super().__init__()
         self.voxel_size, self.point_cloud_range = voxel_size, point_cloud_range
         self.max_num_points = max_num_points
-        self.max_voxels = max_voxels if isinstance(max_voxels, Sequence) else (max_voxels,) * 2
+        limits = as_ints(as_int(max_voxels))
+        self.max_voxels = tuple(limits) if isinstance(limits, Iterable) else (limits, limits)
         self.deterministic, self.layout = deterministic, layout
 
     def forward(self, points: Tensor) -> Tensor | tuple[int, Tensor, Tensor, Tensor]:
