@@ -23,6 +23,15 @@ class Case:
     exact: Callable[[], Result] | None = None  # to check against, if the peer's form is not ours
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """voxops on awkward input, and on ordinary input of the same size."""
+
+    awkward: Callable[[], object]
+    ordinary: Callable[[], object]
+    ordinary_name: str
+
+
 def size_of(tensors: Iterable[Tensor]) -> int:
     return sum(tensor.nbytes for tensor in tensors)
 

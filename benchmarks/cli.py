@@ -18,6 +18,7 @@ _SUITES = {
     "headline": "cases from published models",
     "sweep": "channels, sizes, types and settings",
     "scaling": "ten times the size",
+    "awkward": "awkward data beside ordinary data",
     "rivals": "torch.compile and ONNX Runtime",
     "mmcv": "needs a compiled mmcv",
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from .case import Case
+from .case import Case, Contrast
 from .clouds import Cloud, Streets
 from .gpu_cases import Gpu, NamedCases
 from .jobs import Job, Variant
@@ -20,6 +20,7 @@ class Entry:
         variants: By operator: the settings of its job that only it has, by their label.
         on_cloud: By operator, for one without channels: its arguments in the sweep.
         on_streets: The same, in the scaling suite.
+        awkward: As `headline`, for the awkward suite.
         on_gpu: The cases of `./dev gpu`.
     """
 
@@ -28,4 +29,5 @@ class Entry:
     variants: Mapping[str, dict[str, Variant]] = field(default_factory=dict)
     on_cloud: Mapping[str, Callable[[Cloud], tuple[object, ...]]] = field(default_factory=dict)
     on_streets: Mapping[str, Callable[[Streets], tuple[object, ...]]] = field(default_factory=dict)
+    awkward: Mapping[str, Callable[[Sensors], Contrast]] = field(default_factory=dict)
     on_gpu: Callable[[Gpu], NamedCases] = lambda _: iter(())

@@ -54,7 +54,7 @@ def test_both_sides_of_a_job_do_the_same(make):
 
 
 def test_the_docs_have_a_place_for_each_table_and_the_chart():
-    for suite in ("headline", "sweep", "scaling", "rivals", "mmcv"):
+    for suite in ("headline", "sweep", "scaling", "awkward", "rivals", "mmcv"):
         assert f"<!-- {suite} -->\n" in PAGE.read_text()
     assert CHART.exists()
 

@@ -5,13 +5,15 @@ import torch
 import voxops
 from voxops import reference
 
-from ... import workloads
+from ... import searches, workloads
 from ...case import Case, size_of
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
 
 _RADIUS, _SLOTS = 0.5, 32
+
+_search = partial(voxops.ball_query, radius=_RADIUS, num_samples=_SLOTS)
 
 
 def _headline(sensors: Sensors) -> Case:
@@ -40,5 +42,10 @@ ENTRY = Entry(
     headline={"ball_query pointrcnn": _headline},
     on_cloud={"ball_query": lambda c: (c.points, c.centers, 2.0, 16)},
     on_streets={"ball_query": lambda s: (s.points, s.centers, _RADIUS, _SLOTS)},
+    awkward={
+        "ball_query lost rays": partial(searches.with_lost_rays, _search),
+        # The sphere is just outside each ball, so none fills.
+        "ball_query sphere": partial(searches.at_a_spheres_centre, _search, 1.001 * _RADIUS),
+    },
     on_gpu=_on_gpu,
 )

@@ -5,11 +5,13 @@ import torch
 import voxops
 from voxops import reference
 
-from ... import workloads
+from ... import searches, workloads
 from ...case import Case, size_of
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
+
+_search = partial(voxops.knn, k=3)
 
 
 def _headline(sensors: Sensors) -> Case:
@@ -36,5 +38,9 @@ ENTRY = Entry(
     headline={"knn pointrcnn": _headline},
     on_cloud={"knn": lambda c: (c.centers, c.points, 3)},
     on_streets={"knn": lambda s: (s.centers, s.points, 3)},
+    awkward={
+        "knn lost rays": partial(searches.with_lost_rays, _search),
+        "knn sphere": partial(searches.at_a_spheres_centre, _search, 1.0),
+    },
     on_gpu=_on_gpu,
 )
