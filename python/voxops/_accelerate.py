@@ -1,31 +1,34 @@
 """Our kernels behind ATen's operators."""
 
-import contextlib
-import itertools
-import warnings
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ._checks import FLOAT_TYPES
 from ._runtime import HAS_CUDA, runs_on_gpu
 from ._switch import Handle, Switch
+from ._torch.overrides import Overrides
 from .ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
 
 _ours = torch.ops.voxops
 
 _STOCK_MODES = 3 if torch.__version__ >= "2.15" else 2  # tricubic came with that release
 
+# Beyond these, ATen's arithmetic on a coordinate overflows, or loses it to rounding.
+_LARGEST_COORDINATE = {"zeros": 2.0**64, "border": 2.0**64, "reflection": 2.0**16}
+
 
 def accelerate() -> Handle:
     """Makes 5D `F.grid_sample` and `F.adaptive_max_pool3d` use voxops' kernels on the CPU and CUDA.
 
     This holds for every thread, and covers their backwards and `out` variants. Shapes, strides,
-    types and exception types stay PyTorch's.
+    types, errors and the results of non-finite coordinates stay PyTorch's.
 
     Returns:
-        A handle whose `remove()` restores PyTorch's kernels. It is also a context manager.
+        A handle whose `remove()` goes back to PyTorch's kernels. It is also a context manager.
     """
     return _switch.hold()
 
@@ -39,10 +42,31 @@ def _require(condition: bool) -> None:
         raise _Declined
 
 
+def _require_work(*tensors: Tensor) -> None:
+    """They are not empty, and are on one device that our kernels run on."""
+    device = tensors[0].device
+    _require(all(tensor.numel() > 0 and tensor.device == device for tensor in tensors))
+    _require(device.type != "cuda" or runs_on_gpu(device.index))
+
+
 def _sampling(input: Tensor, grid: Tensor, mode: int, padding: int) -> tuple[str, str]:
-    _require(input.dtype == grid.dtype and input.numel() > 0 and grid.numel() > 0)
+    _require_work(input, grid)
+    _require(input.dtype == grid.dtype and grid.dtype in FLOAT_TYPES)
     _require(0 <= mode < _STOCK_MODES and 0 <= padding < len(PADDING_NAMES))
-    return MODE_NAMES[mode], PADDING_NAMES[padding]
+    names = MODE_NAMES[mode], PADDING_NAMES[padding]
+    # Otherwise both drop a wild coordinate's taps. ATen's answers here vary by mode and device.
+    if names[0] == "bicubic" or names[1] != "zeros":
+        _require(_lies_within(grid, _LARGEST_COORDINATE[names[1]]))
+    return names
+
+
+def _lies_within(grid: Tensor, limit: float) -> bool:
+    """Finding out would stall a GPU. That pays only where ATen's own backward pass would raise."""
+    if grid.is_cuda and (
+        not torch.are_deterministic_algorithms_enabled() or torch.cuda.is_current_stream_capturing()
+    ):
+        return False
+    return -limit <= grid.amin().item() and grid.amax().item() <= limit
 
 
 def _sample(input: Tensor, grid: Tensor, mode: int, padding: int, aligned: bool) -> Any:
@@ -58,19 +82,31 @@ def _sample_backward(
     aligned: bool,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, Tensor | None]:
-    # ATen returns the grid's gradient whatever the mask. Only its own autograd node ignores it.
-    node = torch._C._current_autograd_node()
-    for_grid = wanted[1] or node is None or not node.name().startswith("GridSampler3DBackward")
+    _require_work(grad, input)
+    for_grid = wanted[1] or not _called_by_atens_node()  # ATen returns it whatever the mask
     grad_input, grad_grid = _ours.grid_sample3d_backward.default(
         grad, input, grid, *_sampling(input, grid, mode, padding), aligned, wanted[0], for_grid
     )
     if grad_input is not None:  # the view sets the strides of axes of size 1 too
         grad_input = grad_input.contiguous().view(-1).view(input.shape).detach()
-    return grad_input, grad_grid
+    return grad_input, grad_grid if for_grid else grid.new_empty(grid.shape)  # vmap reshapes it
+
+
+def _called_by_atens_node() -> bool:
+    """Whether the caller is ATen's own autograd node, which discards what it did not ask for.
+
+    A hook, a mode or a subclass also runs within that node, but has a Python frame of its own.
+    """
+    node_type = torch._C._functions.GridSampler3DBackward0  # type: ignore[attr-defined]
+    if type(torch._C._current_autograd_node()) is not node_type:
+        return False
+    caller = sys._getframe(2).f_back  # of the registered kernel; None on one of autograd's threads
+    return caller is None or caller.f_code.co_name == "_engine_run_backward"
 
 
 def _pool(input: Tensor, size: Sequence[int]) -> Any:
-    _require(input.ndim in (4, 5) and input.numel() > 0 and len(size) == 3 and min(size) > 0)
+    _require_work(input)
+    _require(input.ndim in (4, 5) and len(size) == 3 and min(size) > 0)
     return _ours.adaptive_max_pool3d.default(input, size)
 
 
@@ -85,14 +121,16 @@ def _pool_out(
 
 
 def _pool_backward(grad: Tensor, input: Tensor, indices: Tensor) -> Any:
-    _require(indices.dtype == torch.int64 and input.numel() > 0 and grad.numel() > 0)
+    _require_work(grad, input, indices)
+    _require(indices.dtype == torch.int64)
     return _ours.adaptive_max_pool3d_backward.default(grad, input, indices)
 
 
 def _pool_backward_out(
     grad: Tensor, input: Tensor, indices: Tensor, *, grad_input: Tensor
 ) -> Tensor:
-    _require(indices.dtype == torch.int64 and input.numel() > 0 and grad.numel() > 0)
+    _require_work(grad, input, indices)
+    _require(indices.dtype == torch.int64)
     _require(grad_input.device == input.device and _can_hold(grad_input, input.shape, input.dtype))
     if grad_input.numel() == 0:
         gradient = _pool_backward(grad, input, indices)
@@ -116,26 +154,6 @@ _KERNELS: dict[str, Callable[..., Any]] = {
     "adaptive_max_pool3d_backward.grad_input": _pool_backward_out,
 }
 
+_KEYS = ["CPU", "CUDA"] if HAS_CUDA and torch.backends.cuda.is_built() else ["CPU"]
 
-def _or_stock(ours: Callable[..., Any], stock: Any) -> Callable[..., Any]:
-    def kernel(keys: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
-        with contextlib.suppress(ValueError, TypeError):
-            _require(not args[0].is_cuda or runs_on_gpu(args[0].device.index))
-            return ours(*args, **kwargs)
-        return stock.call_boxed(keys, *args, **kwargs)
-
-    return kernel
-
-
-def _override() -> Callable[[], None]:
-    library = torch.library.Library("aten", "IMPL")
-    keys = ["CPU", "CUDA"] if HAS_CUDA and torch.backends.cuda.is_built() else ["CPU"]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for key, (name, ours) in itertools.product(keys, _KERNELS.items()):
-            kernel = _or_stock(ours, torch.library.get_kernel(f"aten::{name}", key))
-            library.impl(name, kernel, key, with_keyset=True, allow_override=True)
-    return library._destroy
-
-
-_switch = Switch(_override)
+_switch = Switch(Overrides(_KERNELS, _KEYS).enable)

@@ -1,5 +1,6 @@
-"""When a call can skip PyTorch's dispatcher."""
+"""PyTorch's dispatcher: registering with it for good, and when a call can skip it."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,15 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 Kernel = Callable[..., Any]
+
+
+def lasting_library(namespace: str, kind: str) -> torch.library.Library:
+    """One that torch does not unregister at exit, when a daemon thread may still be using it."""
+    library = torch.library.Library(namespace, kind)
+    for reference in weakref.getweakrefs(library):
+        if isinstance(reference.__callback__, weakref.finalize):
+            reference.__callback__.atexit = False
+    return library
 
 
 def _other_than(*names: str) -> int:

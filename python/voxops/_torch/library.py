@@ -10,13 +10,13 @@ from .allocation import explaining_sizes, raise_if_too_large
 from .autocast import AUTOCAST_KEYS, widening
 from .autograd import Derivatives, transforms_are_active
 from .devices import into_outputs_of, on_own_gpu, with_cpu_fallback
-from .dispatch import Kernel, calls_only_cpu_kernel
+from .dispatch import Kernel, calls_only_cpu_kernel, lasting_library
 from .dynamo import never_compiled
 from .onnx import exporting_to_onnx, in_standard_operators, refusing_onnx
 from .signature import Signature
 from .vmap import fold_into_batch, one_at_a_time, refuse_to_map
 
-_VOXOPS = torch.library.Library("voxops", "DEF")
+_VOXOPS = lasting_library("voxops", "DEF")
 
 
 def define(
