@@ -1,13 +1,17 @@
 """Python threads, forked workers and distributed training."""
 
+import multiprocessing
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
+import torch.nn.functional as F
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 
@@ -74,6 +78,30 @@ def test_forked_workers_after_the_parent_has_used_its_threads():
         timeout=60,
     )
     assert_same_bits(list(loader), expected)
+
+
+def large_results():
+    """As arrays: a tensor would be sent through shared memory, which ends with its worker."""
+    samples = [(record.function, record.sample(sizes=record.large)) for record in RECORDS]
+    with voxops.accelerate():
+        results = [F.adaptive_max_pool3d(torch.arange(2.0**20).view(4, 64, 64, 64), 8)]
+    results += [sample.bind(function)(*sample.tensors)[0] for function, sample in samples]
+    return [result.numpy() for result in results]
+
+
+@pytest.mark.parametrize(
+    ("method", "initializer"),
+    [
+        ("fork", partial(torch.set_num_threads, 1)),
+        pytest.param("spawn", None, marks=pytest.mark.exhaustive),
+        pytest.param("forkserver", None, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_each_cure_for_a_pool_that_would_hang(method, initializer):
+    """A plain forked worker waits for ever on OpenMP's threads, which it did not inherit."""
+    expected = large_results()
+    with multiprocessing.get_context(method).Pool(1, initializer) as pool:
+        np.testing.assert_equal(pool.apply_async(large_results).get(timeout=300), expected)
 
 
 class Gains(torch.nn.Module):

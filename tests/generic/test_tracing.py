@@ -1,38 +1,112 @@
 """torch.compile, torch.export and modes, for every operator."""
 
+import itertools
+from functools import partial
+from pathlib import Path
+
 import pytest
 import torch
+from torch._dynamo import convert_frame
+from torch._functorch import config as functorch_config
+from torch._inductor import config as inductor_config
 from torch.fx.experimental import _config as shape_config
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import voxops
-from records import each_record, grown
+from onnx_export import Calls, as_dynamic_shapes, differing_axes
+from records import RECORDS, each_record, each_record_with, grown, operator_calls
 from voxops import reference
-from voxops._records.sample import differentiate
-
-BACKENDS = ["aot_eager", pytest.param("inductor", marks=pytest.mark.exhaustive)]
+from voxops._records.inputs import random_boxes
+from voxops._records.sample import differentiate, upstream_gradient
 
 
 @pytest.fixture(autouse=True)
 def _fresh_compiler():
-    """Sizes that happen to be equal in a sample must not be taken to be equal always."""
+    """Sizes that happen to be equal in a sample must not be taken to be equal always. Nor may a
+    cached graph stand in for a backward formula or a fake kernel that has changed."""
     torch.compiler.reset()
-    with shape_config.patch(use_duck_shape=False):
+    with (
+        shape_config.patch(use_duck_shape=False),
+        inductor_config.patch(fx_graph_cache=False, compile_threads=1),
+        inductor_config.patch({"cpp.vec_isa_ok": False}),  # vector code is slow to compile
+        functorch_config.patch(enable_autograd_cache=False),
+    ):
         yield
 
 
+def assert_compile_together(records, stance, **options):
+    """Inductor's results and gradients, at two sizes. `stance` is for the second."""
+    firsts = [record.sample() for record in records]
+    seconds = [record.sample(sizes=grown(record)) for record in records]
+    functions = [first.bind(record.function) for first, record in zip(firsts, records, strict=True)]
+
+    @torch.compile(**options)
+    def compiled(groups):
+        return [function(*group) for function, group in zip(functions, groups, strict=True)]
+
+    for mode, samples in (("default", firsts), (stance, seconds)):
+        groups = [sample.leaves() for sample in samples]
+        with torch.compiler.set_stance(mode):
+            results = compiled(groups)
+        outputs = [result for group in results for result in group if result.requires_grad]
+        torch.autograd.backward(outputs, [upstream_gradient(output) for output in outputs])
+        for record, first, leaves, ours in zip(records, firsts, groups, results, strict=True):
+            actual = [r.detach() for r in ours], [t.grad for t in leaves if t.requires_grad]
+            record.assert_close(actual, differentiate(first.bind(record.reference), leaves))
+
+
+def test_compile_makes_one_graph_of_all_operators_for_every_size():
+    assert_compile_together(RECORDS, "fail_on_recompile", fullgraph=True, dynamic=True)
+
+
+@each_record_with(lambda record: record.sized_by_data)
+def test_compile_with_default_options_takes_results_sized_by_data(record):
+    """There the graph breaks."""
+    assert_compile_together([record], "default")
+
+
+@pytest.mark.exhaustive
 @each_record
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_compile_makes_one_graph_for_every_size(record, backend):
-    if backend == "inductor" and record.sized_by_data:
-        pytest.skip("Inductor fails on results whose size depends on the data")
-    first, second = record.sample(), record.sample(sizes=grown(record))
-    ours, specified = first.bind(record.function), first.bind(record.reference)
-    compiled = torch.compile(ours, fullgraph=True, dynamic=True, backend=backend)
-    for stance, sample in (("default", first), ("fail_on_recompile", second)):
-        with torch.compiler.set_stance(stance):
-            actual = differentiate(compiled, sample.leaves())
-        record.assert_close(actual, differentiate(specified, sample.leaves()))
+@pytest.mark.parametrize(
+    "options", [{}, {"fullgraph": True}, {"fullgraph": True, "dynamic": True}], ids=str
+)
+def test_compile_takes_each_operator_alone(record, options):
+    stance = "fail_on_recompile" if "dynamic" in options else "default"
+    assert_compile_together([record], stance, **options)
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_compile_computes_with_results_sized_by_data(fullgraph):
+    def detect(boxes, scores):
+        kept = voxops.nms_bev(boxes, scores, 0.1)
+        voxels, _, counts = voxops.voxelize(boxes[kept], (2, 2, 2), (0, 0, 0, 6, 6, 6), 3, 99)
+        return [voxels.sum(1) / counts[:, None], kept]
+
+    compiled = torch.compile(detect, fullgraph=fullgraph)
+    for count in (50, 60):
+        leaves = random_boxes(count).requires_grad_(), torch.rand(count)
+        torch.testing.assert_close(differentiate(compiled, leaves), differentiate(detect, leaves))
+
+
+@each_record
+def test_dynamo_stays_out_of_kernels_and_backward_formulas(record):
+    """After a graph break, Dynamo is offered each frame that starts."""
+
+    @torch.compiler.disable(recursive=False)
+    def uncompiled(op, args):
+        results = op(*args)
+        first = results[0] if isinstance(results, tuple) else results
+        if first is not None and first.requires_grad:
+            first.sum().backward()
+
+    compiled = torch.compile(lambda op, args: uncompiled(op, args), backend="eager")
+    calls = operator_calls(partial(record.sample().evaluate, record.function))
+    for (op, args), autocast in itertools.product(calls, [False, True]):
+        with torch.autocast("cpu", enabled=autocast and op.name() == f"voxops::{record.name}"):
+            compiled(op, args)
+    traced = {Path(code().co_filename) for code in convert_frame.input_codes.seen if code()}
+    assert Path(__file__) in traced
+    assert [path for path in traced if path.is_relative_to(Path(voxops.__file__).parent)] == []
 
 
 def test_compile_keeps_writes_to_out():
@@ -46,25 +120,13 @@ def test_compile_keeps_writes_to_out():
     assert torch.equal(out, reference.adaptive_max_pool3d_backward(grad, volume, indices))
 
 
-class Calls(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, tensors):
-        return self.function(*tensors)
-
-
 @each_record
 @pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_export_keeps_sizes_free_and_survives_saving(record, strict, tmp_path):
     first, second = record.sample(), record.sample(sizes=grown(record))
-    free = [
-        {axis: torch.export.Dim.DYNAMIC for axis in range(a.ndim) if a.shape[axis] != b.shape[axis]}
-        for a, b in zip(first.tensors, second.tensors, strict=True)
-    ]
+    free = as_dynamic_shapes(differing_axes(first.tensors, second.tensors))
     model = Calls(first.bind(record.function))
-    program = torch.export.export(model, (first.tensors,), dynamic_shapes=[free], strict=strict)
+    program = torch.export.export(model, (first.tensors,), dynamic_shapes=free, strict=strict)
     assert f"voxops.{record.name}" in str(program.graph)
     torch.export.save(program, tmp_path / "model.pt2")
     loaded = torch.export.load(tmp_path / "model.pt2").module()
