@@ -37,6 +37,9 @@ struct Context {
   std::optional<Cuda> cuda = std::nullopt;
   // Whether CUDA kernels must give the same bits on every run even where that costs time.
   bool deterministic = false;
+  // If set, CPU kernels call it from the calling thread about every 50 ms. Whatever it throws, the
+  // operator throws too, and its outputs may then be partly written.
+  void (*check_interrupt)() = nullptr;
 };
 
 }  // namespace voxops

@@ -15,9 +15,16 @@ using GetThreads = int32_t (*)(uint32_t* count);
 
 ParallelFor torch_parallel_for = nullptr;
 GetThreads torch_get_num_threads = nullptr;
-nb::handle torch_allocate;    // (bytes, device type) -> address
-nb::handle torch_free;        // (address)
-nb::handle torch_cuda_state;  // () -> (current stream, deterministic)
+nb::handle torch_allocate;      // (bytes, device type) -> address
+nb::handle torch_free;          // (address)
+nb::handle torch_cuda_state;    // () -> (current stream, deterministic)
+unsigned long main_thread = 0;  // the only one on which Python handles signals
+
+void check_signals() {
+  if (PyThread_get_thread_ident() != main_thread) return;
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
 
 class TorchMemory final : public std::pmr::memory_resource {
  public:
@@ -52,7 +59,10 @@ Context cpu_context() {
   static TorchMemory memory("cpu", size_t{1} << 18);
   uint32_t threads = 1;
   torch_get_num_threads(&threads);
-  return {static_cast<int>(threads), torch_parallel_for, &memory};
+  return {.threads = static_cast<int>(threads),
+          .parallel_for = torch_parallel_for,
+          .scratch = &memory,
+          .check_interrupt = check_signals};
 }
 
 Context cuda_context([[maybe_unused]] int device) {
@@ -83,6 +93,8 @@ void bind_torch(nb::module_& module) {
                torch_allocate = allocate.release();
                torch_free = deallocate.release();
                torch_cuda_state = cuda_state.release();
+               main_thread = nb::cast<unsigned long>(
+                   nb::module_::import_("threading").attr("main_thread")().attr("ident"));
              });
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
+#include <chrono>
 #include <exception>
 #include <stdexcept>
 
@@ -11,6 +13,15 @@
 
 namespace voxops::cpu {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// Tens of microseconds, which leaves room for data that is far slower than its estimate.
+constexpr int64_t kWorkPerCheckpoint = int64_t{1} << 16;
+
+// Unwinds a task after another has thrown.
+struct Stopped : std::exception {};
 
 // Guided scheduling: hands out ever shorter ranges. Long ones keep a thread on its own pages, so
 // that two do not fault in the same one; short ones balance the load at the end.
@@ -36,28 +47,68 @@ class Queue {
 
 Team::Team(const Context& context, int64_t work)
     : parallel_for_(context.parallel_for),
+      check_interrupt_(context.check_interrupt),
+      work_(work),
       size_(static_cast<int>(std::max<int64_t>(
           1, std::min<int64_t>(work / thresholds.work_per_thread, context.threads)))) {}
 
+void Team::checkpoint() const {
+  if (stopping_.load(std::memory_order_relaxed)) throw Stopped();
+  if (check_interrupt_ == nullptr || std::this_thread::get_id() != caller_) return;
+  thread_local Clock::time_point due;  // outlives the team, as an operator may run many short jobs
+  if (Clock::now() < due) return;
+  check_interrupt_();
+  due = Clock::now() + 50ms;
+}
+
+// Only the caller can notice an interrupt, so it must not block while others have long to go.
+void Team::watch_until_idle(const std::atomic<int>& busy) const {
+  if (check_interrupt_ == nullptr || std::this_thread::get_id() != caller_) return;
+  for (const auto start = Clock::now(); busy.load(std::memory_order_relaxed) > 0; checkpoint()) {
+    Clock::now() - start < 10ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
+  }
+}
+
 void Team::run(int64_t count, const void* body, Call call) const {
+  const int64_t step = Pieces::at_most(work_ / kWorkPerCheckpoint, count).step;
+  const auto run_tasks = [&](Range tasks, int thread) {
+    for_each_piece(tasks, step, [&](Range piece) {
+      checkpoint();
+      call(body, piece, thread);
+    });
+  };
   const int64_t threads = std::min<int64_t>(size_, count);
   if (threads <= 1) {
-    if (count > 0) call(body, {0, count}, 0);
+    run_tasks({0, count}, 0);
     return hwy::FlushStream();
   }
 
   Queue queue(count, threads);
-  std::atomic_flag failed;
+  std::atomic<int> busy = 0;
   std::exception_ptr failure;
-  auto work = [&](int thread) noexcept {
+  const auto stop_on_failure = [&](const auto& action) noexcept {
     try {
-      for (Range tasks = queue.take(); tasks.size() > 0; tasks = queue.take()) {
-        call(body, tasks, thread);
-      }
+      action();
     } catch (...) {
-      if (!failed.test_and_set()) failure = std::current_exception();
+      if (!stopping_.exchange(true)) failure = std::current_exception();
     }
+  };
+  std::fenv_t callers_environment;
+  std::fegetenv(&callers_environment);
+  auto work = [&](int thread) noexcept {
+    std::fenv_t own_environment;
+    std::fegetenv(&own_environment);
+    std::fesetenv(&callers_environment);
+    ++busy;
+    stop_on_failure([&] {
+      for (Range tasks = queue.take(); tasks.size() > 0; tasks = queue.take()) {
+        run_tasks(tasks, thread);
+      }
+    });
     hwy::FlushStream();
+    std::fesetenv(&own_environment);
+    --busy;
+    stop_on_failure([&] { watch_until_idle(busy); });
   };
   const RangeBody enter = [](int64_t thread, int64_t /*end*/, void* state) {
     (*static_cast<decltype(work)*>(state))(static_cast<int>(thread));

@@ -1,14 +1,17 @@
 // Shares independent tasks among the caller's threads.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <thread>
 
 #include "base/range.h"
 #include "voxops/context.h"
 
 namespace voxops::cpu {
 
-// The threads that run one job: as many of the context's as it has enough work for.
+// The threads that run one job: as many of the context's as it has enough work for. They all use
+// the caller's floating-point environment, so that flushing subnormals does not depend on them.
 class Team {
  public:
   // `work` is the job's cost in units of about one element read or written.
@@ -21,7 +24,7 @@ class Team {
 
   // Calls `body(tasks, thread)` on ranges that cover [0, count). Concurrent calls have different
   // values of `thread`, all below min(size(), count), so it can index per-thread scratch. If a body
-  // throws, so does this.
+  // throws, or the caller is interrupted, the other threads stop early and this throws.
   template <class Body>
   void for_ranges(int64_t count, const Body& body) const {
     run(count, &body, [](const void* erased, Range tasks, int thread) {
@@ -37,12 +40,20 @@ class Team {
     });
   }
 
+  // Throws if the job is to stop. It is called between tasks, and a long task calls it too.
+  void checkpoint() const;
+
  private:
   using Call = void (*)(const void* body, Range tasks, int thread);
   void run(int64_t count, const void* body, Call call) const;
+  void watch_until_idle(const std::atomic<int>& busy) const;
 
   ParallelFor parallel_for_;
+  void (*check_interrupt_)();
+  std::thread::id caller_ = std::this_thread::get_id();
+  int64_t work_;
   int size_;
+  mutable std::atomic<bool> stopping_ = false;
 };
 
 }  // namespace voxops::cpu

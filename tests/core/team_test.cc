@@ -1,7 +1,9 @@
 #include "cpu/team.h"
 
 #include <atomic>
+#include <cfenv>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "fixture.h"
@@ -50,6 +52,40 @@ TEST(Team, FinishesWhenTheCallerRunsEverythingInOnePiece) {
   Team({.threads = 8, .parallel_for = serial}, kMuchWork)
       .for_each(100, [&](int64_t task, int /*thread*/) { sum += task; });
   EXPECT_EQ(sum, 4950);
+}
+
+TEST(Team, RoundsAsTheCallerDoesAndLeavesItsThreadsAsTheyWere) {
+  static int rounding_afterwards = 0;
+  const ParallelFor on_a_thread_set_otherwise = [](int64_t begin, int64_t end, int64_t /*grain*/,
+                                                   RangeBody body, void* state) {
+    std::thread([=] {
+      std::fesetround(FE_DOWNWARD);
+      body(begin, end, state);
+      rounding_afterwards = std::fegetround();
+    }).join();
+    return 0;
+  };
+  Team({.threads = 2, .parallel_for = on_a_thread_set_otherwise}, kMuchWork)
+      .for_each(
+          2, [](int64_t /*task*/, int /*thread*/) { EXPECT_EQ(std::fegetround(), FE_TONEAREST); });
+  EXPECT_EQ(rounding_afterwards, FE_DOWNWARD);
+}
+
+// The other threads' tasks end only by an interrupt, which comes after the caller's last task.
+TEST(Team, StopsEveryThreadWhenTheCallerIsInterrupted) {
+  static std::atomic<int> started;
+  static const auto caller = std::this_thread::get_id();
+  const auto interrupt = [] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    if (started == 3) throw std::domain_error("interrupted");
+  };
+  started = 0;
+  const Team team({.threads = 3, .check_interrupt = interrupt}, kMuchWork);
+  const auto task = [&](int64_t /*task*/, int /*thread*/) {
+    for (++started; started < 3;) std::this_thread::yield();
+    while (std::this_thread::get_id() != caller) team.checkpoint();
+  };
+  expect_error<std::domain_error>([&] { team.for_each(3, task); }, "interrupted");
 }
 
 }  // namespace

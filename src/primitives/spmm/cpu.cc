@@ -77,6 +77,7 @@ void sum_rows(const ConstCsr& pattern, const ConstTable& weights, const ConstTab
                            pattern.nonzeros()};
     const R* weight = dense_weights.data() + batch * pattern.nonzeros();
     for_each_piece(parts.of(batch, task % parts.count()), at_once, [&](Range own) HWY_ATTR {
+      team.checkpoint();
       R* to =
           sums && !staged ? static_cast<R*>(sums->at(batch, own.begin).data) : stage.row(thread);
       for (int64_t k = own.begin; k < own.end; ++k) {

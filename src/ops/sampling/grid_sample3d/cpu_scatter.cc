@@ -144,7 +144,8 @@ void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sa
     if (channels.size() < width) grads.fill(0);
     std::array<Range, kTile> storage;
     int32_t* touched_end = sparse ? touched.row(thread) : nullptr;
-    for (int64_t next = 0; next < grid.rows();) {
+    for (int64_t next = 0, tiles = 1; next < grid.rows(); ++tiles) {
+      if (tiles % 64 == 0) team.checkpoint();
       const auto runs = membership.take_tile(batch, index, next, storage);
       Columns<R, 3> coordinates;
       Taps<R, K> taps;
