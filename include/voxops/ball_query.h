@@ -10,11 +10,17 @@
 #pragma once
 
 #include "voxops/context.h"
+#include "voxops/stacked.h"
 #include "voxops/view.h"
 
 namespace voxops {
 
 void ball_query(const ConstView& points, const ConstView& centers, double min_radius, double radius,
                 const View& indices, const View& counts, const Context& context = {});
+
+// `points` and `centers` have as many clouds. `indices` is (M, S), and `counts` is (M).
+void ball_query_stacked(const Stacked& points, const Stacked& centers, double min_radius,
+                        double radius, const View& indices, const View& counts,
+                        const Context& context = {});
 
 }  // namespace voxops

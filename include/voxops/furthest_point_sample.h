@@ -9,12 +9,17 @@
 #pragma once
 
 #include "voxops/context.h"
+#include "voxops/stacked.h"
 #include "voxops/view.h"
 
 namespace voxops {
 
 void furthest_point_sample(const ConstView& points, const View& samples,
                            const Context& context = {});
+
+// No cloud may be empty if there are samples. On CUDA, one that is gets zeros.
+void furthest_point_sample_stacked(const Stacked& points, const View& samples,
+                                   const Context& context = {});
 
 void furthest_point_sample_by_distances(const ConstView& distances, const View& samples,
                                         const Context& context = {});

@@ -10,12 +10,17 @@
 
 #include "voxops/box.h"
 #include "voxops/context.h"
+#include "voxops/stacked.h"
 #include "voxops/view.h"
 
 namespace voxops {
 
 void points_in_boxes(const ConstView& points, const ConstView& boxes, BoxOrigin origin,
                      const View& first, const Context& context = {});
+
+// `points` and `boxes` have as many clouds. `first` is (N): a row of `boxes`, or -1.
+void points_in_boxes_stacked(const Stacked& points, const Stacked& boxes, BoxOrigin origin,
+                             const View& first, const Context& context = {});
 
 void points_in_boxes_mask(const ConstView& points, const ConstView& boxes, BoxOrigin origin,
                           const View& mask, const Context& context = {});

@@ -128,16 +128,23 @@ void Check::same_compute_type(std::string_view name, const ConstView& view, DTyp
   if (other != DType::kFloat32 || !is_half(view.dtype)) geometry(name, view, other);
 }
 
-void Check::cloud(const ConstView& points) const {
-  floating("points", points);
-  shape("points", points, "(B, N, 3)", {kAny, kAny, 3});
+void Check::rows(std::string_view name, const ConstView& view, std::string_view start,
+                 const Dims& expected) const {
+  if (has_shape(view, expected)) return addressable(name, view);
+  const int64_t columns = expected[expected.rank() - 1];
+  shape(name, view, std::string(start) + (columns == kAny ? "D" : std::to_string(columns)) + ")",
+        expected);
 }
 
-void Check::cloud_with(std::string_view name, const ConstView& points, const ConstView& others,
-                       int64_t columns) const {
-  cloud(points);
+void Check::cloud(const ConstView& points, int64_t columns) const {
+  floating("points", points);
+  rows("points", points, "(B, N, ", {kAny, kAny, columns});
+}
+
+void Check::beside(std::string_view name, const ConstView& others, int64_t columns,
+                   const ConstView& points) const {
   same_compute_type(name, others, points.dtype);
-  shape(name, others, "(B, M, " + std::to_string(columns) + ")", {points.shape[0], kAny, columns});
+  rows(name, others, "(B, M, ", {points.shape[0], kAny, columns});
 }
 
 void Check::boxes(std::string_view name, const ConstView& view, bool allow_bev) const {

@@ -36,10 +36,14 @@ class Check {
   // Two arrays of coordinates have one type, or one is float32 and the other a half type.
   void same_compute_type(std::string_view name, const ConstView& view, DType other) const;
 
-  // `points` is (B, N, 3), and `others` is (B, M, columns).
-  void cloud(const ConstView& points) const;
-  void cloud_with(std::string_view name, const ConstView& points, const ConstView& others,
-                  int64_t columns) const;
+  // As `shape`, where the pattern is `start` and then the number of columns.
+  void rows(std::string_view name, const ConstView& view, std::string_view start,
+            const Dims& expected) const;
+
+  // `points` is (B, N, columns), and `others`, which go with them, are (B, M, columns).
+  void cloud(const ConstView& points, int64_t columns = 3) const;
+  void beside(std::string_view name, const ConstView& others, int64_t columns,
+              const ConstView& points) const;
 
   // (N, 7), or with `allow_bev` also (N, 5).
   void boxes(std::string_view name, const ConstView& view, bool allow_bev) const;

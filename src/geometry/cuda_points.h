@@ -1,6 +1,7 @@
-// Points padded to four values, so that one aligned load reads each.
+// Points padded with zeros to four values, so that one aligned load reads each.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "base/scratch.h"
@@ -20,10 +21,17 @@ __device__ __forceinline__ std::array<R, 3> position_of(const PackedPoint<R> poi
   return {point.values[0], point.values[1], point.values[2]};
 }
 
+// A point of more than four columns takes several packs.
+constexpr int64_t packs_per_point(const ConstTable& points) {
+  return std::max<int64_t>(ceil_div(points.columns(), 4), 1);
+}
+
+// The table has one batch element.
 template <class R>
 Scratch<PackedPoint<R>> pack_points(const ConstTable& points, const Context& context) {
-  Scratch<PackedPoint<R>> packed(context, points.batches() * points.rows());
-  copy_table(points, {{packed.data(), kDType<R>, {points.batches(), points.rows(), 4}}, 2},
+  const int64_t packs = packs_per_point(points);
+  Scratch<PackedPoint<R>> packed(context, points.rows() * packs);
+  copy_table(points, unbatched(View(packed.data(), kDType<R>, {points.rows(), 4 * packs})),
              context);
   return packed;
 }

@@ -7,6 +7,7 @@
 #include "base/dtype.h"
 #include "tensor/views.h"
 #include "trial.h"
+#include "voxops/stacked.h"
 #include "voxops/voxel_grid.h"
 
 namespace voxops::fuzz {
@@ -43,12 +44,12 @@ inline ConstView draw_coords(Trial& t, const Dims& shape, const VoxelGrid& grid)
 
 // Points, and the centres or boxes that are looked for among them.
 struct Scene {
-  Scene(Trial& t, int64_t columns, Reads reads)
+  Scene(Trial& t, int64_t columns, Reads reads, int64_t point_columns = 3)
       : batches(t.size(3)),
         count(t.size(20000)),
         asked(t.size(1500)),
         dtype(t.float_type()),
-        points(t.input(t.type_beside(dtype), {batches, count, 3}, kPlaces, reads)),
+        points(t.input(t.type_beside(dtype), {batches, count, point_columns}, kPlaces, reads)),
         others(t.input(t.type_beside(dtype), {batches, asked, columns}, kPlaces, reads)) {}
 
   int64_t batches;
@@ -57,6 +58,28 @@ struct Scene {
   DType dtype;
   ConstView points;
   ConstView others;
+};
+
+inline Stacked draw_stack(Trial& t, DType dtype, int64_t clouds, int64_t rows, int64_t columns) {
+  return {t.input(dtype, {rows, columns}, kPlaces, Reads::kSome), t.offsets(clouds, rows)};
+}
+
+// The same as a `Scene`, stacked.
+struct StackedScene {
+  StackedScene(Trial& t, int64_t columns, int64_t point_columns = 3)
+      : clouds(t.size(40)),
+        count(t.size(20000)),
+        asked(t.size(1500)),
+        dtype(t.float_type()),
+        points(draw_stack(t, t.type_beside(dtype), clouds, count, point_columns)),
+        others(draw_stack(t, t.type_beside(dtype), clouds, asked, columns)) {}
+
+  int64_t clouds;
+  int64_t count;
+  int64_t asked;
+  DType dtype;
+  Stacked points;
+  Stacked others;
 };
 
 inline ConstView draw_boxes(Trial& t, DType dtype, int64_t count, bool allow_bev) {

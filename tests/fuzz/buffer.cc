@@ -176,6 +176,24 @@ void Buffer::fill(Draw& draw, Values values, bool tame) {
   original_ = bytes_;
 }
 
+void Buffer::fill_with_offsets(Draw& draw, int64_t total) {
+  if (view_.shape.rank() != 1 || (view_.dtype != DType::kInt32 && view_.dtype != DType::kInt64)) {
+    return;
+  }
+  Pattern pattern{{0, 1}, Spread::kEven, 0, static_cast<uint64_t>(draw.below(256))};
+  const int64_t count = view_.shape[0], empty_in_four = draw.among({0, 0, 1, 3});
+  with_index_type(view_.dtype, [&]<class T>(T) {
+    for (int64_t i = 0, offset = 0; i < count; ++i) {
+      static_cast<T*>(view_.data)[i * view_.strides[0]] =
+          static_cast<T>(i + 1 < count ? offset : total);
+      const int64_t even_share = (total - offset) / std::max<int64_t>(count - 1 - i, 2);
+      if (even_share == 0 || std::cmp_less(pattern.random() % 4, empty_in_four)) continue;
+      offset += 1 + static_cast<int64_t>(pattern.random()) % (2 * even_share - 1);
+    }
+  });
+  original_ = bytes_;
+}
+
 bool Buffer::is_unchanged() const {
   return bytes_.empty() || std::memcmp(bytes_.data(), original_.data(), bytes_.size()) == 0;
 }

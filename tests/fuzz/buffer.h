@@ -34,6 +34,9 @@ class Buffer {
 
   void fill(Draw& draw, Values values, bool tame);
 
+  // Offsets from 0 to `total`, if it is a list of integers. Many of the gaps are empty.
+  void fill_with_offsets(Draw& draw, int64_t total);
+
   // Makes it an output, whose elements alone may change.
   void allow_writes() { writable_ = true; }
 

@@ -198,6 +198,15 @@ ConstView Trial::input(DType dtype, const Dims& shape, Values values, Reads read
   return view;
 }
 
+ConstView Trial::offsets(int64_t clouds, int64_t total) {
+  const ConstView view =
+      input(index_type(), {std::min(clouds, kHighest - 1) + 1}, {0, static_cast<double>(total)});
+  if (elements_of(view.shape) <= most_elements_ && !errs_one_in(16)) {
+    buffers_.back().fill_with_offsets(draw_, total);
+  }
+  return view;
+}
+
 View Trial::output(DType dtype, const Dims& shape, Strides strides) {
   const View view = argument(dtype, shape, strides, true);
   buffers_.back().allow_writes();

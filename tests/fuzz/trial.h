@@ -61,6 +61,8 @@ class Trial {
 
   ConstView input(DType dtype, const Dims& shape, Values values = {}, Reads reads = Reads::kAll,
                   Strides strides = Strides::kAny);
+  // Of so many clouds, which have `total` rows between them.
+  ConstView offsets(int64_t clouds, int64_t total);
   View output(DType dtype, const Dims& shape, Strides strides = Strides::kContiguous);
   std::optional<View> optional_output(DType dtype, const Dims& shape, Strides strides);
   View overwrite_last_input();

@@ -10,10 +10,9 @@ namespace {
 
 VOXOPS_KERNEL_SUITE(BallQuery);
 
-void check(DType dtype, int64_t count, int64_t balls, int64_t slots, double radius, Layout layout,
+void check(const Array& points, const Array& centers, int64_t slots, double radius,
            const Context& context) {
-  const auto points = on_lattice(dtype, {2, count, 3}),
-             centers = on_lattice(dtype, {2, balls, 3}, 1);
+  const int64_t count = points.shape()[1], balls = centers.shape()[1];
   std::vector<double> expected, expected_counts;
   for (int64_t ball = 0; ball < 2 * balls; ++ball) {
     std::vector<double> hits;
@@ -26,9 +25,15 @@ void check(DType dtype, int64_t count, int64_t balls, int64_t slots, double radi
     expected.insert(expected.end(), hits.begin(), hits.end());
   }
   const Array indices(DType::kInt64, {2, balls, slots}), counts(DType::kInt64, {2, balls});
-  ball_query(points.as(layout), centers.as(layout), 0.5, radius, indices, counts, context);
+  ball_query(points, centers, 0.5, radius, indices, counts, context);
   EXPECT_EQ(indices.values(), expected);
   EXPECT_EQ(counts.values(), expected_counts);
+}
+
+void check(DType dtype, int64_t count, int64_t balls, int64_t slots, double radius, Layout layout,
+           const Context& context) {
+  check(on_lattice(dtype, {2, count, 3}).as(layout), on_lattice(dtype, {2, balls, 3}, 1).as(layout),
+        slots, radius, context);
 }
 
 TEST_P(BallQuery, MatchesAPlainLoop) {
@@ -36,6 +41,14 @@ TEST_P(BallQuery, MatchesAPlainLoop) {
   check(dtype(), 0, 3, 2, 1, Layout::kContiguous, context);
   check(dtype(), 1300, 49, 20, 0.75, Layout::kContiguous, on_threads(3));
   check(dtype(), 600, 49, 9, 5, Layout::kContiguous, context);
+}
+
+TEST_P(BallQuery, GivesCopiesOfACentreItsAnswerInTheirOwnCloud) {
+  const auto points = on_lattice(dtype(), {2, 200, 3});
+  const auto centers = Array::uniform(DType::kInt32, {2, 60, 3}, 1, 3);
+  Array typed(dtype(), centers.shape());
+  for (int64_t i = 0; i < typed.size(); ++i) typed.set(i, centers[i]);
+  check(points, typed, 4, 0.75, context);
 }
 
 }  // namespace

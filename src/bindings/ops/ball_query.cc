@@ -11,6 +11,13 @@ void bind_ball_query(nb::module_& module) {
         ball_query(view(points), view(centers), min_radius, radius, view(indices), view(counts),
                    torch_context(points));
       });
+  def(module, "ball_query_stacked",
+      [](const Array& points, const Array& offsets, const Array& centers,
+         const Array& center_offsets, double min_radius, double radius, const Array& indices,
+         const Array& counts) {
+        ball_query_stacked({view(points), view(offsets)}, {view(centers), view(center_offsets)},
+                           min_radius, radius, view(indices), view(counts), torch_context(points));
+      });
 }
 
 }  // namespace voxops::bindings

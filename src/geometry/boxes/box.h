@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "base/backend.h"
-#include "geometry/point.h"
 #include "voxops/box.h"
 
 namespace voxops::geometry::boxes {
@@ -45,11 +44,14 @@ struct Box {
   std::array<R, 2> half_extent;
 };
 
-// A degenerate or NaN box contains no point, but bounds would not prune its search.
+// A box that is degenerate, NaN or at infinity contains no point, but bounds might not prune its
+// search.
 template <class R>
 bool holds_no_point(const Box<R>& box) {
-  return has_nan(box.origin) || !(box.half_length > 0 && box.half_width > 0) ||
-         std::isnan(box.cos) || std::isnan(box.highest);
+  const auto [x, y, z] = box.origin;
+  const bool placed = std::isfinite(x) && std::isfinite(y) && !std::isnan(box.cos) &&
+                      (std::isfinite(z) || (std::isinf(z) && std::isinf(box.highest)));
+  return !(placed && box.half_length > 0 && box.half_width > 0 && box.lowest <= box.highest);
 }
 
 }  // namespace voxops::geometry::boxes

@@ -14,6 +14,7 @@
 #include <numeric>
 #include <span>
 
+#include "cpu/counted_work.h"
 #include "geometry/bvh/node-inl.h"
 #include "geometry/bvh/partial_sort-inl.h"
 
@@ -49,6 +50,7 @@ class BatchedSearch {
     std::array<Visit, kMaxSearches> roots;
     std::iota(roots.begin(), roots.end(), 0);
     open_nodes(tree_.top(), std::span(roots).first(count_));
+    count_work(steps_);
   }
 
   // Writes a search's point ids, ascending, to the start of its `hits`, and returns that part.
@@ -76,6 +78,7 @@ class BatchedSearch {
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the tree
   void open_nodes(int level, std::span<const Visit> visits) {
     const BvhNode<R>* nodes = &tree_.node(level, 0);
+    steps_ += std::ssize(visits);
     for (auto visit = visits.begin(); visit != visits.end();) {
       std::array<Visit, kQueued + kFanout> children;
       size_t count = 0;
@@ -97,6 +100,7 @@ class BatchedSearch {
 
   void open_leaves(std::span<const Visit> visits) {
     const Bvh<R> tree = tree_;  // so that the stores cannot alias it
+    steps_ += std::ssize(visits);
     for (const Visit visit : visits) {
       Search& search = searches_[visit & (kMaxSearches - 1)];
       const int64_t leaf = visit >> kFanoutBits;
@@ -134,6 +138,7 @@ class BatchedSearch {
   int64_t buffer_size_;
   int32_t* scratch_;  // for sorting; each search's buffer follows
   int count_ = 0;
+  int64_t steps_ = 0;
   std::array<Search, kMaxSearches> searches_;
 };
 

@@ -82,7 +82,8 @@ class Bvh : public BvhShape {
         nodes_(reinterpret_cast<BvhNode<R>*>(ids_ + slots())) {}
 
   // The table's `rows` get ids from zero. With a `sort_workspace`, the points are put in Hilbert
-  // order. With `half_sides`, indexed by id, each point is bounded as a cube.
+  // order. With `half_sides`, indexed by id, each point is bounded as a cube. Of the table's
+  // columns, those after the third are ignored, and missing ones are zero.
   void build(const ConstTable& table, int64_t batch, Range rows, std::byte* sort_workspace,
              const R* half_sides = nullptr);
 
@@ -95,6 +96,9 @@ class Bvh : public BvhShape {
   // Indexed by slot. The last leaf is padded with NaN and kNoPoint.
   R* coordinates(int axis) const { return xyz_ + axis * slots(); }
   int32_t* ids() const { return ids_; }
+  std::array<R, 3> point(int64_t slot) const {
+    return {coordinates(0)[slot], coordinates(1)[slot], coordinates(2)[slot]};
+  }
 
   BvhNode<R>& node(int level, int64_t index) const { return nodes_[node_offset(level, index)]; }
 

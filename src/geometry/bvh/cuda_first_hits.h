@@ -8,38 +8,30 @@
 #include "cuda/launch.h"
 #include "geometry/ball-inl.h"
 #include "geometry/boxes/inside-inl.h"
+#include "geometry/bvh/hit_search.h"
 
 namespace voxops::geometry::bvh {
 
 using namespace boxes::HWY_NAMESPACE;
-
-struct HitSearch {
-  ConstTable points;
-  ConstTable regions;
-  int64_t* counts;
-  int64_t* indices;
-  int64_t slots;
-};
 
 // Between two barriers a thread tests this many points, so that their loads overlap.
 inline constexpr int kPointsPerThread = 8;
 
 // Bit i of the result's ballot k says whether point `first + k * kWarp + i` is inside.
 template <class P, class Region>
-__device__ std::array<unsigned, kPointsPerThread> test_points(const ConstTable& points,
-                                                              int64_t batch, int64_t first,
-                                                              const Region& region) {
-  const P* cloud = static_cast<const P*>(points.data()) + batch * points.batch_stride();
+__device__ std::array<unsigned, kPointsPerThread> test_points(const ConstTable& points, Range rows,
+                                                              int64_t first, const Region& region) {
+  const P* cloud = static_cast<const P*>(points.data()) + points.offset_of(rows.begin);
   std::array<std::array<Real<P>, 3>, kPointsPerThread> xyz;
   const int64_t own = first + thread_in_block() % kWarp;
   for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const P* point = cloud + hn::Min(own + k * kWarp, points.rows() - 1) * points.row_stride();
+    const P* point = cloud + hn::Min(own + k * kWarp, rows.size() - 1) * points.row_stride();
     for (int axis = 0; axis < 3; ++axis) xyz[k][axis] = widen(point[axis * points.column_stride()]);
   }
   std::array<unsigned, kPointsPerThread> ballots;
   for (int64_t k = 0; k < kPointsPerThread; ++k) {
     const bool hit = inside(hn::ScalableTag<Real<P>>(), region, xyz[k]);
-    ballots[k] = __ballot_sync(kWholeWarp, hit && own + k * kWarp < points.rows());
+    ballots[k] = __ballot_sync(kWholeWarp, hit && own + k * kWarp < rows.size());
   }
   return ballots;
 }
@@ -62,17 +54,16 @@ __global__ void find_points(const __grid_constant__ HitSearch p, Option option) 
   __shared__ std::array<int, kWarps> found_by;
   const int warp = thread_in_block() / kWarp, lane = thread_in_block() % kWarp;
 
-  for_each_task(p.regions.batches() * p.regions.rows(), [&](int64_t search) {
-    const int64_t batch = search / p.regions.rows();
-    const Region region(Row(p.regions, batch, search % p.regions.rows())
-                            .template read_first<Real<P>, Region::kFields>(),
-                        option);
+  for_each_task(p.regions.total(), [&](int64_t search) {
+    const int64_t cloud = p.regions.cloud_of(search), first_index = p.points.first_index(cloud);
+    const Range rows = p.points.rows(cloud);
+    const Region region(
+        Row(p.regions.table(), 0, search).template read_first<Real<P>, Region::kFields>(), option);
     int64_t* hits = p.indices + search * p.slots;
     int64_t count = 0;
-    for (int64_t start = 0; start < p.points.rows() && count < p.slots;
-         start += kWarps * kPerWarp) {
+    for (int64_t start = 0; start < rows.size() && count < p.slots; start += kWarps * kPerWarp) {
       const int64_t first = start + warp * kPerWarp;
-      const auto ballots = test_points<P>(p.points, batch, first, region);
+      const auto ballots = test_points<P>(p.points.table(), rows, first, region);
       int found = 0;
       for (const unsigned ballot : ballots) found += __popc(ballot);
       if (lane == 0) found_by[warp] = found;
@@ -83,7 +74,7 @@ __global__ void find_points(const __grid_constant__ HitSearch p, Option option) 
         if (other == warp) slot = count;
         count += found_by[other];
       }
-      write_hits(ballots, first, slot, p.slots, hits);
+      write_hits(ballots, first_index + first, slot, p.slots, hits);
       __syncthreads();
     }
     if (thread_in_block() == 0) p.counts[search] = hn::Min(count, p.slots);
@@ -93,9 +84,9 @@ __global__ void find_points(const __grid_constant__ HitSearch p, Option option) 
 // Fills `counts`, and the first that many of each region's `indices`.
 template <template <class> class Region, class Option>
 void find_first_hits_on_cuda(const HitSearch& search, Option option, const Context& context) {
-  with_float_type(search.points.dtype(), [&]<class P>(P) {
-    launch(context, find_points<P, Region<Real<P>>, Option>,
-           search.regions.batches() * search.regions.rows(), search, option);
+  with_float_type(search.points.table().dtype(), [&]<class P>(P) {
+    launch(context, find_points<P, Region<Real<P>>, Option>, search.regions.total(), search,
+           option);
   });
 }
 

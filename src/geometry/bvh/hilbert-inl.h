@@ -9,11 +9,13 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 #include <numeric>
 #include <span>
 
 #include "cpu/simd-inl.h"
 #include "geometry/bvh/bvh.h"
+#include "geometry/point.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::bvh::HWY_NAMESPACE {
@@ -45,7 +47,8 @@ HWY_INLINE hn::Vec<D> hilbert_code(D d, std::array<hn::Vec<D>, 3> cell) {
 }
 
 // A run of points that share a cell gets a finer curve of its own, so an outlier costs one more
-// pass and nothing else. The sort is stable, and points that are not finite end up in a corner.
+// pass and nothing else. The sort is stable. Points that are not finite come last, class by class,
+// as one among the others would give its leaf bounds that no search can prune.
 template <class R>
 class HilbertSort {
  public:
@@ -53,7 +56,10 @@ class HilbertSort {
       : tree_(tree), keys_(reinterpret_cast<Key*>(workspace)), spare_(keys_ + tree.slots()) {}
 
   void sort(Range slots) const {  // NOLINT(misc-no-recursion): R's exponents bound the depth
-    if (slots.size() <= 2 * kFanout || !make_keys(slots)) return;
+    if (slots.size() <= 2 * kFanout) return;
+    const Cube cube = bounding_cube(slots);
+    if (cube.half_side == 0 && slots.size() < tree_.points()) return;  // copies of one point
+    make_keys(slots, cube);
     sort_keys(slots);
     for (int axis = 0; axis < 3; ++axis) permute(tree_.coordinates(axis), slots);
     permute(tree_.ids(), slots);
@@ -61,7 +67,7 @@ class HilbertSort {
       end = begin + 1;
       if (keys_[begin].code != keys_[begin + 2 * kFanout].code) continue;
       while (end < slots.end && keys_[end].code == keys_[begin].code) ++end;
-      if (end - begin < slots.size()) sort({begin, end});
+      if (end - begin < slots.size() && keys_[begin].code <= kLastFiniteCode) sort({begin, end});
     }
   }
 
@@ -73,16 +79,22 @@ class HilbertSort {
     uint32_t slot;
   };
 
+  struct Cube {
+    std::array<R, 3> lowest;
+    R half_side = 0;  // half, as the whole side may overflow
+  };
+
+  static constexpr uint32_t kLastFiniteCode = (1 << 3 * kCurveBits) - 1 - kNanClass;
+
   HWY_INLINE hn::Vec<D> read(int axis, int64_t slot, int64_t end) const {
     const R* from = tree_.coordinates(axis) + slot;
     return hn::LoadNOr(hn::NaN(D()), D(), from, end - slot);
   }
 
-  // Returns false if the points have no extent.
-  bool make_keys(Range slots) const {
+  // Of the coordinates that are finite.
+  Cube bounding_cube(Range slots) const {
     const D d;
-    std::array<R, 3> lowest;
-    R half_side = 0;  // half, as the whole side may overflow
+    Cube cube;
     for (int axis = 0; axis < 3; ++axis) {
       auto low = hn::Inf(d), high = hn::Neg(low);
       for (int64_t i = slots.begin; i < slots.end; i += kLanes<D>) {
@@ -90,28 +102,47 @@ class HilbertSort {
         low = hn::IfThenElse(hn::IsFinite(v), hn::Min(low, v), low);
         high = hn::IfThenElse(hn::IsFinite(v), hn::Max(high, v), high);
       }
-      lowest[axis] = hn::ReduceMin(d, low);
-      half_side = std::max(half_side, hn::ReduceMax(d, high) / 2 - lowest[axis] / 2);
+      cube.lowest[axis] = hn::ReduceMin(d, low);
+      cube.half_side = std::max(cube.half_side, hn::ReduceMax(d, high) / 2 - cube.lowest[axis] / 2);
     }
-    if (half_side == 0) return false;
+    return cube;
+  }
 
+  void make_keys(Range slots, const Cube& cube) const {
+    const D d;
     const Int32s<D> ints;
     constexpr R kLast = (1 << kCurveBits) - 1;
-    const auto scale = hn::Set(d, kLast / 2 / half_side), last = hn::Set(d, kLast);
+    const auto last = hn::Set(d, kLast);
+    const auto scale = hn::Set(d, cube.half_side > 0 ? kLast / 2 / cube.half_side : 0);
     for (int64_t i = slots.begin; i < slots.end; i += kLanes<D>) {
       std::array<hn::Vec<Int32s<D>>, 3> cell;
+      auto finite = hn::FirstN(d, kLanes<D>);
       for (int axis = 0; axis < 3; ++axis) {
-        const auto v = (read(axis, i, slots.end) - hn::Set(d, lowest[axis])) * scale;
+        const auto coordinate = read(axis, i, slots.end);
+        const auto v = (coordinate - hn::Set(d, cube.lowest[axis])) * scale;
+        finite = hn::And(finite, hn::IsFinite(coordinate));
         cell[axis] =
             to_int32(d, hn::IfThenElse(hn::And(hn::Ge(v, hn::Zero(d)), hn::Lt(v, last)), v, last));
       }
       std::array<int32_t, kFanout> codes;
-      hn::StoreU(hilbert_code(ints, cell), ints, codes.data());
-      for (int64_t lane = 0; lane < std::min(kLanes<D>, slots.end - i); ++lane) {
+      hn::StoreU(hn::Min(hilbert_code(ints, cell), hn::Set(ints, kLastFiniteCode)), ints,
+                 codes.data());
+      const int64_t lanes = std::min(kLanes<D>, slots.end - i);
+      for (int64_t lane = 0; lane < lanes; ++lane) {
         spare_[i + lane] = {static_cast<uint32_t>(codes[lane]), static_cast<uint32_t>(i + lane)};
       }
+      if (!hn::AllTrue(d, finite)) set_infinities_apart({i, i + lanes});
     }
-    return true;
+  }
+
+  void set_infinities_apart(Range slots) const {
+    for (int64_t slot = slots.begin; slot < slots.end; ++slot) {
+      const int kind = infinity_class(tree_.point(slot));
+      if (kind != 0) spare_[slot].code = kLastFiniteCode + kind;
+      for (int axis = 0; axis < 3 && kind == kNanClass; ++axis) {  // so that no bounds hold it
+        tree_.coordinates(axis)[slot] = std::numeric_limits<R>::quiet_NaN();
+      }
+    }
   }
 
   // An LSD radix sort in three passes, from `spare_` to `keys_`.

@@ -16,6 +16,14 @@ void call_points_in_boxes(Trial& t) {
   t.call([&](const Context& c) { find(s.points, s.others, origin, output, c); });
 }
 
+void call_points_in_boxes_stacked(Trial& t) {
+  const StackedScene s(t, 7);
+  const BoxOrigin origin = t.option(BoxOrigin::kCenter);
+  const auto first = t.output(kInt64, {s.count});
+  t.call([&](const Context& c) { points_in_boxes_stacked(s.points, s.others, origin, first, c); });
+}
+
+const EntryPoint kPointsInBoxesStacked("points_in_boxes_stacked", call_points_in_boxes_stacked);
 const EntryPoint kPointsInBoxes("points_in_boxes", call_points_in_boxes<false>);
 const EntryPoint kPointsInBoxesMask("points_in_boxes_mask", call_points_in_boxes<true>);
 

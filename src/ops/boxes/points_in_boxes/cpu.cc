@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <span>
 
 #include "base/scratch.h"
+#include "cpu/counted_work.h"
 #include "cpu/isa.h"
+#include "cpu/ragged.h"
 #include "cpu/table_io.h"
 #include "cpu/team.h"
 #include "geometry/bvh/active_mask.h"
@@ -23,58 +24,80 @@ namespace {
 
 using namespace geometry::bvh::HWY_NAMESPACE;
 
-// Calls `search(tree, active, boxes, row)`, where `row` is the index of the tree's first point
-// across the whole batch. Every point starts active.
-template <class R, class Search>
-void for_each_tree(const Scene& scene, int64_t longest, const Context& context,
-                   const Search& search) {
-  const int64_t batches = scene.points.batches(), points = scene.points.rows(),
-                count = scene.boxes.rows();
-  const Scratch<std::byte> storage(context, batches * count * sizeof(Box<R>));
-  auto* boxes = reinterpret_cast<Box<R>*>(storage.data());
-  Team(context, 64 * batches * count).for_each(batches * count, [&](int64_t i, int /*thread*/) {
-    std::construct_at(boxes + i, read_row<R, 7>(scene.boxes, i / count, i % count), scene.origin);
-  });
-
-  const Team team(context, batches * points * std::min<int64_t>(4 + count, 32));
-  const auto pieces =
-      Pieces::at_most(std::max(ceil_div(team.size(), batches), ceil_div(points, longest)), points);
-
-  const int64_t threads = std::min<int64_t>(team.size(), batches * pieces.count());
-  const Scratch<std::byte> trees(context, threads, Bvh<R>::bytes(pieces.step));
-  const Scratch<std::byte> workspace(context, threads,
-                                     Bvh<R>::sort_workspace_bytes(pieces.step, count));
-  const Scratch<uint16_t> words(context, threads, ActiveMask::words(BvhShape(pieces.step)));
-  team.for_each(batches * pieces.count(), [&](int64_t task, int thread) {
-    const int64_t batch = task / pieces.count();
-    const Range rows = pieces[task % pieces.count()];
-    Bvh<R> tree(trees.row(thread), rows.size());
-    const std::span<const Box<R>> own(boxes + batch * count, count);
-    const auto box = [own](int64_t i) { return own[i]; };
-    build_for_searches(tree, scene.points, batch, rows, count, box, workspace.row(thread));
-    ActiveMask active(tree, words.row(thread));
-    for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
-      active.set(leaf, bits_below(tree.ids() + leaf * kFanout, kNoPoint));
-    }
-    search(tree, active, own, batch * points + rows.begin);
-  });
-}
-
-// Calls `visit(leaf, bits)` with the active points that are inside the box.
+// Calls `visit(leaf, bits)` with the active points that are inside the box. Returns how many leaves
+// it tested.
 template <class R, class Visit>
-HWY_INLINE void find_inside(const Bvh<R>& tree, const ActiveMask& active, const Box<R> box,
-                            const Visit& visit) {
-  if (holds_no_point(box)) return;
+HWY_INLINE int64_t find_inside(const Bvh<R>& tree, const ActiveMask& active, const Box<R> box,
+                               const Visit& visit) {
+  int64_t leaves = 0;
+  if (holds_no_point(box)) return leaves;
   tree.search(
       [&](int level, int64_t index) HWY_ATTR {
         return bits_touching(tree.node(level, index), box) & active.children(level, index);
       },
       [&](int64_t leaf) HWY_ATTR {
+        ++leaves;
         if (const uint32_t bits = bits_inside(tree, leaf, box) & active.points(leaf)) {
           visit(leaf, bits);
         }
         return true;
       });
+  return leaves;
+}
+
+// For each piece of at most `longest` points, calls `start(rows)`, and then
+// `found(tree, active, row, box, leaf, bits)` for the boxes in order. `row` is that of the tree's
+// first point, and `box` is as results name it. Every point starts active.
+template <class R, class Start, class Found>
+void search_boxes(const Scene& scene, int64_t longest, const Context& context, const Start& start,
+                  const Found& found) {
+  const Scratch<std::byte> storage(context, scene.boxes.total() * sizeof(Box<R>));
+  auto* boxes = reinterpret_cast<Box<R>*>(storage.data());
+  Team(context, 64 * scene.boxes.total())
+      .for_each(scene.boxes.total(), [&](int64_t i, int /*thread*/) {
+        std::construct_at(boxes + i, read_row<R, 7>(scene.boxes.table(), 0, i), scene.origin);
+      });
+
+  const int64_t clouds = scene.points.count(), points = scene.points.total();
+  const Team team(context, points * std::min<int64_t>(4 + scene.boxes.total() / clouds, 32));
+  const int64_t step = std::min(ceil_div(points, team.size()), longest);
+  const RaggedPieces pieces(clouds, [&](int64_t cloud) {
+    const int64_t own = scene.points.rows(cloud).size();
+    return Pieces::at_most(ceil_div(own, step), own);
+  });
+  const auto sort_bytes = [&](const RaggedPieces::Piece& piece) {
+    return Bvh<R>::sort_workspace_bytes(piece.items.size(), scene.boxes.rows(piece.batch).size());
+  };
+  // The mask reuses the sort's workspace.
+  const Workspaces workspaces(context, team, pieces.count(), [&](int64_t task) {
+    const int64_t size = pieces[task].items.size();
+    return Bvh<R>::bytes(size) +
+           std::max<int64_t>(sort_bytes(pieces[task]),
+                             ActiveMask::words(BvhShape(size)) * sizeof(uint16_t));
+  });
+  team.for_each(pieces.count(), [&](int64_t task, int thread) HWY_ATTR {
+    const auto [cloud, items] = pieces[task];
+    const int64_t row = scene.points.rows(cloud).begin + items.begin;
+    const Range rows{row, row + items.size()}, own = scene.boxes.rows(cloud);
+    const auto box = [first = boxes + own.begin](int64_t i) { return first[i]; };
+    Bvh<R> tree(workspaces.of(task, thread), rows.size());
+    std::byte* workspace = workspaces.of(task, thread) + Bvh<R>::bytes(rows.size());
+    build_for_searches(tree, scene.points.table(), 0, rows, own.size(), box,
+                       sort_bytes(pieces[task]) > 0 ? workspace : nullptr);
+    ActiveMask active(tree, reinterpret_cast<uint16_t*>(workspace));
+    for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
+      active.set(leaf, bits_below(tree.ids() + leaf * kFanout, kNoPoint));
+    }
+    start(rows);
+    int64_t steps = 0;
+    for (int64_t i = 0, index = scene.boxes.first_index(cloud); i < own.size(); ++i, ++index) {
+      if (i % 64 == 63) team.checkpoint();
+      steps += find_inside(tree, active, box(i), [&](int64_t leaf, uint32_t bits) HWY_ATTR {
+        found(tree, active, row, index, leaf, bits);
+      });
+    }
+    count_work(steps);
+  });
 }
 
 template <class R, class T>
@@ -86,32 +109,26 @@ HWY_INLINE void mark(const Bvh<R>& tree, int64_t leaf, uint32_t bits, T* to, int
 
 template <class R>
 void find_first(const Scene& scene, int64_t* first, const Context& context) {
-  for_each_tree<R>(scene, 1 << 20, context,
-                   [&](const auto& tree, ActiveMask& active, auto boxes, int64_t row) HWY_ATTR {
-                     std::fill_n(first + row, tree.points(), -1);
-                     for (int64_t box = 0; box < std::ssize(boxes); ++box) {
-                       find_inside(tree, active, boxes[box], [&](int64_t leaf, uint32_t bits) {
-                         mark(tree, leaf, bits, first + row, 1, box);
-                         active.set(leaf, active.points(leaf) & ~bits);
-                       });
-                     }
-                   });
+  search_boxes<R>(
+      scene, 1 << 20, context,
+      [=](Range rows) { std::fill_n(first + rows.begin, rows.size(), -1); },
+      [=](const Bvh<R>& tree, ActiveMask& active, int64_t row, int64_t box, int64_t leaf,
+          uint32_t bits) HWY_ATTR {
+        mark(tree, leaf, bits, first + row, 1, box);
+        active.set(leaf, active.points(leaf) & ~bits);
+      });
 }
 
 template <class R>
 void fill_mask(const Scene& scene, bool* mask, const Context& context) {
-  const int64_t count = scene.boxes.rows();
+  const int64_t count = scene.boxes.rows(0).size();
   const int64_t cached_rows = std::clamp<int64_t>((1 << 19) / count, 1024, 1 << 14);
-  for_each_tree<R>(scene, cached_rows, context,
-                   [&](const auto& tree, const ActiveMask& active, auto boxes, int64_t row)
-                       HWY_ATTR {
-                         std::fill_n(mask + row * count, tree.points() * count, false);
-                         for (int64_t box = 0; box < count; ++box) {
-                           find_inside(tree, active, boxes[box], [&](int64_t leaf, uint32_t bits) {
-                             mark(tree, leaf, bits, mask + row * count + box, count, true);
-                           });
-                         }
-                       });
+  search_boxes<R>(
+      scene, cached_rows, context,
+      [=](Range rows) { std::fill_n(mask + rows.begin * count, rows.size() * count, false); },
+      [=](const Bvh<R>& tree, ActiveMask& /*active*/, int64_t row, int64_t box, int64_t leaf,
+          uint32_t bits)
+          HWY_ATTR { mark(tree, leaf, bits, mask + row * count + box, count, true); });
 }
 
 }  // namespace
@@ -122,12 +139,12 @@ HWY_AFTER_NAMESPACE();
 namespace voxops::ops::boxes::points_in_boxes {
 
 void first_on_cpu(const Scene& scene, int64_t* first, const Context& context) {
-  with_real_type(scene.points.dtype(),
+  with_real_type(scene.points.table().dtype(),
                  [&]<class R>(R) { VOXOPS_DISPATCH(find_first<R>)(scene, first, context); });
 }
 
 void mask_on_cpu(const Scene& scene, bool* mask, const Context& context) {
-  with_real_type(scene.points.dtype(),
+  with_real_type(scene.points.table().dtype(),
                  [&]<class R>(R) { VOXOPS_DISPATCH(fill_mask<R>)(scene, mask, context); });
 }
 

@@ -22,10 +22,10 @@ __global__ void prepare_boxes(const __grid_constant__ ConstTable rows, BoxOrigin
 template <class R, class Result>
 __global__ void test_boxes(const __grid_constant__ Scene scene, const Box<R>* boxes,
                            LaneGroups groups, Result* results) {
-  const int64_t points = scene.points.rows(), count = scene.boxes.rows();
-  groups.for_each(scene.points.batches() * points, [&](int64_t point) {
-    const auto xyz = Row(scene.points, point / points, point % points).template read_first<R, 3>();
-    const Box<R>* own = boxes + point / points * count;
+  groups.for_each(scene.points.total(), [&](int64_t point) {
+    const auto xyz = Row(scene.points.table(), 0, point).template read_first<R, 3>();
+    const int64_t cloud = scene.points.cloud_of(point), count = scene.boxes.rows(cloud).size();
+    const Box<R>* own = boxes + scene.boxes.rows(cloud).begin;
     const auto holds = [&](int64_t box) { return inside(hn::ScalableTag<R>(), own[box], xyz); };
     if constexpr (std::is_same_v<Result, bool>) {
       for (int64_t box = groups.lane(); box < count; box += groups.lanes()) {
@@ -34,20 +34,19 @@ __global__ void test_boxes(const __grid_constant__ Scene scene, const Box<R>* bo
     } else {
       int64_t box = 0;
       while (box < count && !holds(box)) ++box;
-      results[point] = box < count ? box : -1;
+      results[point] = box < count ? scene.boxes.first_index(cloud) + box : -1;
     }
   });
 }
 
 template <class Result>
 void test_all(const Scene& scene, LaneGroups groups, Result* results, const Context& context) {
-  with_real_type(scene.points.dtype(), [&]<class R>(R) {
-    const ConstTable rows = scene.boxes.as_one_batch();
+  with_real_type(scene.points.table().dtype(), [&]<class R>(R) {
+    const ConstTable& rows = scene.boxes.table();
     const Scratch<std::byte> storage(context, rows.rows() * sizeof(Box<R>));
     auto* boxes = reinterpret_cast<Box<R>*>(storage.data());
     launch(context, prepare_boxes<R>, blocks_for(rows.rows()), rows, scene.origin, boxes);
-    launch(context, test_boxes<R, Result>,
-           groups.tasks(scene.points.batches() * scene.points.rows()), scene, boxes, groups,
+    launch(context, test_boxes<R, Result>, groups.tasks(scene.points.total()), scene, boxes, groups,
            results);
   });
 }
@@ -59,7 +58,7 @@ void first_on_cuda(const Scene& scene, int64_t* first, const Context& context) {
 }
 
 void mask_on_cuda(const Scene& scene, bool* mask, const Context& context) {
-  test_all(scene, LaneGroups(scene.boxes.rows()), mask, context);
+  test_all(scene, LaneGroups(scene.boxes.rows(0).size()), mask, context);
 }
 
 }  // namespace voxops::ops::boxes::points_in_boxes

@@ -6,25 +6,22 @@ namespace {
 
 using namespace geometry::bvh;
 
-__global__ void fill_spare_slots(const __grid_constant__ Query query, LaneGroups groups) {
-  groups.for_each(query.centers.batches() * query.centers.rows(), [&](int64_t ball) {
-    const int64_t count = query.counts[ball];
-    int64_t* hits = query.indices + ball * query.slots;
-    for (int64_t slot = count + groups.lane(); slot < query.slots; slot += groups.lanes()) {
-      hits[slot] = count == 0 ? 0 : hits[0];
+__global__ void fill_spare_slots(const __grid_constant__ HitSearch search, LaneGroups groups) {
+  groups.for_each(search.regions.total(), [&](int64_t ball) {
+    const int64_t spare = spare_index(search, ball);
+    for (int64_t slot = search.counts[ball] + groups.lane(); slot < search.slots;
+         slot += groups.lanes()) {
+      search.indices[ball * search.slots + slot] = spare;
     }
   });
 }
 
 }  // namespace
 
-void query_on_cuda(const Query& query, const Context& context) {
-  find_first_hits_on_cuda<Ball>(
-      {query.points, query.centers, query.counts, query.indices, query.slots}, query.radii,
-      context);
-  const LaneGroups groups(query.slots);
-  launch(context, fill_spare_slots, groups.tasks(query.centers.batches() * query.centers.rows()),
-         query, groups);
+void query_on_cuda(const HitSearch& search, Radii radii, const Context& context) {
+  find_first_hits_on_cuda<Ball>(search, radii, context);
+  const LaneGroups groups(search.slots);
+  launch(context, fill_spare_slots, groups.tasks(search.regions.total()), search, groups);
 }
 
 }  // namespace voxops::ops::points::ball_query

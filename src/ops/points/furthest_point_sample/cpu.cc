@@ -8,6 +8,7 @@
 
 #include "base/scratch.h"
 #include "cpu/isa.h"
+#include "cpu/ragged.h"
 #include "cpu/table_io.h"
 #include "cpu/team.h"
 #include "geometry/bvh/bvh.h"
@@ -139,31 +140,41 @@ class Sampler {
 };
 // NOLINTEND(misc-no-recursion)
 
+constexpr int64_t kStepsPerCheckpoint = 16;
+
 template <class R>
 void sample_points(const Sampling& job, const Context& context) {
-  const int64_t points = job.source.rows(), batches = job.source.batches();
-  const Team team(context, batches * (32 * points + 256 * job.count));
-  const int64_t threads = std::min<int64_t>(team.size(), batches);
-  const Scratch<std::byte> trees(context, threads, Bvh<R>::bytes(points));
-  const int64_t sort_bytes = Bvh<R>::sort_workspace_bytes(points, job.count);
-  const Scratch<std::byte> workspace(context, threads,
-                                     std::max(sort_bytes, Sampler<R>::bytes(BvhShape(points))));
-  team.for_each(batches, [&](int64_t batch, int thread) {
-    Bvh<R> tree(trees.row(thread), points);
-    tree.build(job.source, batch, {0, points}, sort_bytes > 0 ? workspace.row(thread) : nullptr);
-    Sampler<R> sampler(tree, workspace.row(thread));
-    int64_t* samples = job.samples + batch * job.count;
-    samples[0] = 0;
-    for (int64_t i = 1; i < job.count; ++i) {
-      samples[i] = sampler.take(read_row<R, 3>(job.source, batch, samples[i - 1]));
+  const Clouds& clouds = job.source;
+  const Team team(context, 32 * clouds.total() + 256 * clouds.count() * job.count);
+  const auto sort_bytes = [&](int64_t points) {
+    return Bvh<R>::sort_workspace_bytes(points, job.count);
+  };
+  const Workspaces workspaces(context, team, clouds.count(), [&](int64_t cloud) {
+    const int64_t points = clouds.rows(cloud).size();
+    return Bvh<R>::bytes(points) +
+           std::max(sort_bytes(points), Sampler<R>::bytes(BvhShape(points)));
+  });
+  team.for_each(clouds.count(), [&](int64_t cloud, int thread) {
+    const Range rows = clouds.rows(cloud);
+    Bvh<R> tree(workspaces.of(cloud, thread), rows.size());
+    std::byte* workspace = workspaces.of(cloud, thread) + Bvh<R>::bytes(rows.size());
+    tree.build(clouds.table(), 0, rows, sort_bytes(rows.size()) > 0 ? workspace : nullptr);
+    Sampler<R> sampler(tree, workspace);
+    int64_t* samples = job.samples + cloud * job.count;
+    const int64_t first_index = clouds.first_index(cloud);
+    samples[0] = first_index;
+    for (int64_t step = 1, last = 0; step < job.count; ++step) {
+      if (step % kStepsPerCheckpoint == 0) team.checkpoint();
+      last = sampler.take(read_row<R, 3>(clouds.table(), 0, rows.begin + last));
+      samples[step] = first_index + last;
     }
   });
 }
 
 template <class R>
 void sample_matrix(const Sampling& job, const Context& context) {
-  const int64_t points = job.source.rows(), slots = round_up(points, kFanout),
-                batches = job.source.batches();
+  const int64_t points = job.source.table().columns(), slots = round_up(points, kFanout),
+                batches = job.source.count();
   const Team team(context, batches * points * job.count);
   const Scratch<R> storage(context, std::min<int64_t>(team.size(), batches), 2 * slots);
   team.for_each(batches, [&](int64_t batch, int thread) {
@@ -175,8 +186,9 @@ void sample_matrix(const Sampling& job, const Context& context) {
     int64_t* samples = job.samples + batch * job.count;
     samples[0] = 0;
     for (int64_t step = 1; step < job.count; ++step) {
-      read_tile(job.source, batch, {samples[step - 1], samples[step - 1] + 1}, {0, points},
-                row_major(row, points));
+      if (step % kStepsPerCheckpoint == 0) team.checkpoint();
+      const int64_t last = batch * points + samples[step - 1];
+      read_tile(job.source.table(), 0, {last, last + 1}, {0, points}, row_major(row, points));
       for (int64_t i = 0; i < slots; i += kLanes<NodeTag<R>>) {
         update_min(d, hn::Load(d, row + i), nearest + i);
       }
@@ -195,12 +207,12 @@ HWY_AFTER_NAMESPACE();
 namespace voxops::ops::points::furthest_point_sample {
 
 void sample_on_cpu(const Sampling& job, const Context& context) {
-  with_real_type(job.source.dtype(),
+  with_real_type(job.source.table().dtype(),
                  [&]<class R>(R) { VOXOPS_DISPATCH(sample_points<R>)(job, context); });
 }
 
 void sample_matrix_on_cpu(const Sampling& job, const Context& context) {
-  with_real_type(job.source.dtype(),
+  with_real_type(job.source.table().dtype(),
                  [&]<class R>(R) { VOXOPS_DISPATCH(sample_matrix<R>)(job, context); });
 }
 

@@ -12,18 +12,19 @@ namespace {
 
 using namespace geometry::HWY_NAMESPACE;
 
-// Each metric says which points may be taken, and how far they are from a sample.
+// Each metric says which rows may be taken, and how far the points of the cloud that starts at row
+// `first` are from a sample.
 
 template <class R>
 struct InSpace {
   const PackedPoint<R>* points;
 
-  __device__ bool is_candidate(const Sampling& job, int64_t batch, int64_t point) const {
-    const auto xyz = position_of<R>(points[batch * job.source.rows() + point]);
+  __device__ bool is_candidate(int64_t row) const {
+    const auto xyz = position_of<R>(points[row]);
     return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
   }
-  __device__ auto from(const Sampling& job, int64_t batch, int64_t sample) const {
-    const PackedPoint<R>* cloud = points + batch * job.source.rows();
+  __device__ auto from(const Sampling& /*job*/, int64_t first, int64_t sample) const {
+    const PackedPoint<R>* cloud = points + first;
     return [cloud, xyz = position_of<R>(cloud[sample])](int64_t point) {
       return squared_distance(hn::ScalableTag<R>(), xyz, position_of<R>(cloud[point]));
     };
@@ -32,12 +33,9 @@ struct InSpace {
 
 template <class R>
 struct InMatrix {
-  __device__ bool is_candidate(const Sampling& /*job*/, int64_t /*batch*/,
-                               int64_t /*point*/) const {
-    return true;
-  }
-  __device__ auto from(const Sampling& job, int64_t batch, int64_t sample) const {
-    return [row = Row(job.source, batch, sample)](int64_t point) {
+  __device__ bool is_candidate(int64_t /*row*/) const { return true; }
+  __device__ auto from(const Sampling& job, int64_t first, int64_t sample) const {
+    return [row = Row(job.source.table(), 0, first + sample)](int64_t point) {
       return row.template read<R>(point);
     };
   }
@@ -73,17 +71,21 @@ template <class R, class Metric>
 __global__ void __launch_bounds__(kWidestBlock)
     take_furthest(const __grid_constant__ Sampling job, Metric metric, R* all_nearest) {
   constexpr R kExcluded = Candidate<R>::kExcluded;
-  const int64_t points = job.source.rows();
-  for_each_task(job.source.batches(), [&](int64_t batch) {
-    R* nearest = all_nearest + batch * points;
-    for (int64_t i = thread_in_block(); i < points; i += kWidestBlock) {
-      nearest[i] = metric.is_candidate(job, batch, i) ? -kExcluded : kExcluded;
+  for_each_task(job.source.count(), [&](int64_t cloud) {
+    const int64_t first = job.source.rows(cloud).begin;
+    // In 32 bits, as a block this wide has few registers.
+    const auto points = static_cast<uint32_t>(job.source.rows(cloud).size());
+    const auto first_index = static_cast<int32_t>(job.source.first_index(cloud));
+    R* nearest = all_nearest + first;
+    for (uint32_t i = thread_in_block(); i < points; i += kWidestBlock) {
+      nearest[i] = metric.is_candidate(first + i) ? -kExcluded : kExcluded;
     }
     for (int64_t step = 0, sample = 0; step < job.count; ++step) {
-      if (thread_in_block() == 0) job.samples[batch * job.count + step] = sample;
-      const auto distance_to = metric.from(job, batch, sample);
+      if (thread_in_block() == 0) job.samples[cloud * job.count + step] = first_index + sample;
+      if (points == 0) continue;
+      const auto distance_to = metric.from(job, first, sample);
       Candidate<R> best;
-      for (int64_t i = thread_in_block(); i < points; i += kWidestBlock) {
+      for (uint32_t i = thread_in_block(); i < points; i += kWidestBlock) {
         const R distance = hn::Min(nearest[i], distance_to(i));
         nearest[i] = distance;
         if (distance > best.distance) best = {distance, static_cast<int32_t>(i)};
@@ -96,22 +98,22 @@ __global__ void __launch_bounds__(kWidestBlock)
 
 template <class R, class Metric>
 void sample_by(const Metric& metric, const Sampling& job, const Context& context) {
-  const Scratch<R> nearest(context, job.source.batches() * job.source.rows());
-  launch<kWidestBlock>(context, take_furthest<R, Metric>, job.source.batches(), job, metric,
+  const Scratch<R> nearest(context, job.source.total());
+  launch<kWidestBlock>(context, take_furthest<R, Metric>, job.source.count(), job, metric,
                        nearest.data());
 }
 
 }  // namespace
 
 void sample_on_cuda(const Sampling& job, const Context& context) {
-  with_real_type(job.source.dtype(), [&]<class R>(R) {
-    const auto points = pack_points<R>(job.source, context);
+  with_real_type(job.source.table().dtype(), [&]<class R>(R) {
+    const auto points = pack_points<R>(job.source.table(), context);
     sample_by<R>(InSpace<R>{points.data()}, job, context);
   });
 }
 
 void sample_matrix_on_cuda(const Sampling& job, const Context& context) {
-  with_real_type(job.source.dtype(),
+  with_real_type(job.source.table().dtype(),
                  [&]<class R>(R) { sample_by<R>(InMatrix<R>{}, job, context); });
 }
 

@@ -1,7 +1,10 @@
 #include "voxops/furthest_point_sample.h"
 
+#include <string>
+
 #include "ops/front_end.h"
 #include "ops/points/furthest_point_sample/kernels.h"
+#include "ops/stacked.h"
 
 namespace voxops {
 
@@ -16,7 +19,13 @@ op::Sampling checked(const Check& check, std::string_view name, const ConstView&
   if (source.empty() && !samples.empty()) {
     check.bad_value(name, "hold a point to sample", to_string(source.shape));
   }
-  return {{source, 2}, static_cast<int64_t*>(samples.data), samples.shape[1]};
+  return {Clouds(source), static_cast<int64_t*>(samples.data), samples.shape[1]};
+}
+
+void sample(const op::Sampling& job, const View& samples, const Context& context) {
+  if (!ops::needs_kernel({samples}, {}, context)) return;
+  VOXOPS_RETURN_IF_CUDA(context, op::sample_on_cuda(job, context));
+  op::sample_on_cpu(job, context);
 }
 
 }  // namespace
@@ -24,10 +33,20 @@ op::Sampling checked(const Check& check, std::string_view name, const ConstView&
 void furthest_point_sample(const ConstView& points, const View& samples, const Context& context) {
   const Check check("furthest_point_sample");
   check.cloud(points);
-  const auto job = checked(check, "points", points, samples);
-  if (!ops::needs_kernel({samples}, {}, context)) return;
-  VOXOPS_RETURN_IF_CUDA(context, op::sample_on_cuda(job, context));
-  op::sample_on_cpu(job, context);
+  sample(checked(check, "points", points, samples), samples, context);
+}
+
+void furthest_point_sample_stacked(const Stacked& points, const View& samples,
+                                   const Context& context) {
+  const Check check("furthest_point_sample_stacked");
+  const Clouds clouds = ops::checked_stack(check, "points", points, 3, context);
+  check.contiguous_output("samples", samples, DType::kInt64, {clouds.count(), kAny});
+  for (int64_t cloud = 0; cloud < clouds.count() && !samples.empty() && !context.cuda; ++cloud) {
+    if (clouds.rows(cloud).size() > 0) continue;
+    check.bad_value("points", "hold a point to sample in each cloud",
+                    "none in cloud " + std::to_string(cloud));
+  }
+  sample({clouds, static_cast<int64_t*>(samples.data), samples.shape[1]}, samples, context);
 }
 
 void furthest_point_sample_by_distances(const ConstView& distances, const View& samples,

@@ -3,13 +3,13 @@
 
 #include <limits>
 
-#include "tensor/table.h"
+#include "tensor/clouds.h"
 #include "voxops/context.h"
 
 namespace voxops::ops::points::furthest_point_sample {
 
 struct Sampling {
-  ConstTable source;  // points, or distances
+  Clouds source;  // points, or distances
   int64_t* samples;
   int64_t count;
 };

@@ -1,16 +1,19 @@
 // The CPU and CUDA kernels. Their arguments are checked, and have passed `needs_kernel`.
 #pragma once
 
-#include "tensor/table.h"
+#include "tensor/clouds.h"
 #include "voxops/context.h"
 
 namespace voxops::ops::points::knn {
 
 struct Search {
-  ConstTable points;
-  ConstTable queries;
-  Table distances;
+  Clouds points;
+  Clouds queries;
+  Table distances;  // a contiguous row for each query
   int64_t* indices;
+
+  constexpr int64_t k() const { return distances.columns(); }
+  constexpr int64_t dimensions() const { return points.table().columns(); }
 };
 
 void search_on_cpu(const Search& search, const Context& context);

@@ -6,11 +6,14 @@
 #define VOXOPS_KNN_NEAREST_INL_H
 #endif
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <span>
 
+#include "base/scratch.h"
 #include "geometry/bvh/node-inl.h"
+#include "ops/points/knn/kernels.h"
 #include "ops/points/knn/nearest.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -76,10 +79,12 @@ class SortedLanes {
 
   HWY_INLINE Neighbours<R> worst() const { return ranks_[k_ - 1].load(); }
 
-  HWY_INLINE void offer(Neighbours<R> carried) {
+  // Each comparison is with the candidate, so that none waits for the one before.
+  HWY_INLINE void offer(const Neighbours<R>& candidates) {
+    Neighbours<R> carried = candidates;
     for (auto& rank : std::span(ranks_).first(k_)) {
       const Neighbours<R> held = rank.load();
-      const auto better = carried.beats(held);
+      const auto better = candidates.beats(held);
       rank.store(carried.where(better, held));
       carried = held.where(better, carried);
     }
@@ -129,6 +134,50 @@ class HeapLanes {
   NeighbourArrays<R> worst_;
   std::array<Nearest<R>, kLanes<D>> heaps_;
 };
+
+// Chooses between those two, and holds the heaps of a few packets for each thread.
+template <class R>
+class NearestLanes {
+ public:
+  NearestLanes(const Search& search, int64_t packets, int64_t threads, const Context& context)
+      : k_(search.k()),
+        heaps_(context, k_ <= SortedLanes<R>::kMaxK ? 0 : threads,
+               std::min(packets * kLanes<NodeTag<R>>, search.queries.total()) * k_) {}
+
+  // Calls `body(make)`, where `make(first lane, lanes)` gives an empty one for those lanes.
+  template <class Body>
+  HWY_INLINE void on(int thread, const Body& body) const {
+    if (k_ <= SortedLanes<R>::kMaxK) {
+      return body([&](int64_t /*first*/, int64_t /*lanes*/)
+                      HWY_ATTR { return SortedLanes<R>(k_); });
+    }
+    body([&](int64_t first, int64_t lanes)
+             HWY_ATTR { return HeapLanes<R>(k_, lanes, heaps_.row(thread) + first * k_); });
+  }
+
+ private:
+  int64_t k_;
+  Scratch<Neighbour<R>> heaps_;
+};
+
+template <class T, class Best>
+HWY_INLINE void write_nearest(Best& nearest, int lane, int64_t first_index, const Search& search,
+                              int64_t query) {
+  T* distances = static_cast<T*>(search.distances.data()) + query * search.k();
+  int64_t* indices = search.indices + query * search.k();
+  nearest.take_all(lane, [&](int64_t rank, Real<T> distance, int64_t id) HWY_ATTR {
+    store_one(distance, distances + rank);
+    indices[rank] = first_index + id;
+  });
+}
+
+template <class T>
+void copy_nearest(const Search& search, int64_t from, int64_t to) {
+  const int64_t k = search.k();
+  auto* distances = static_cast<T*>(search.distances.data());
+  copy_row(distances + from * k, k, distances + to * k);
+  copy_row(search.indices + from * k, k, search.indices + to * k);
+}
 
 }  // namespace voxops::ops::points::knn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

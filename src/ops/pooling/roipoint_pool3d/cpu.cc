@@ -64,27 +64,22 @@ void stream_repeats(T* stage, int64_t period, int64_t total, T* to) {
 }
 
 template <class T>
-void pool_as(const ConstTable& points, const ConstTable& features, const ConstTable& boxes,
-             BoxOrigin origin, T* pooled, int64_t* counts, int64_t* indices, int64_t slots,
-             const Context& context) {
-  using R = Real<T>;
+void pool_as(const HitSearch& search, const ConstTable& points, const ConstTable& features,
+             BoxOrigin origin, T* pooled, const Context& context) {
+  find_first_hits<Box, Real<T>>(search, origin, context);
 
-  const auto box = [&](int64_t i) {
-    return Box<R>(read_row<R, 7>(boxes, i / boxes.rows(), i % boxes.rows()), origin);
-  };
-  find_first_hits<R>(points, box, {indices, counts, boxes.rows(), slots}, context);
-
+  const int64_t slots = search.slots;
   const DenseRows rows(features, context);
   const int64_t row_size = 3 + features.columns();
-  const int64_t tasks = boxes.batches() * boxes.rows();
+  const int64_t tasks = search.regions.total();
   const int64_t per_box = slots * row_size;
   const Team team(context, tasks * per_box);
   const bool streamed = worth_streaming_in_order(pooled, tasks * per_box * sizeof(T));
   const Scratch<T> stage(context, streamed ? std::min<int64_t>(team.size(), tasks) : 0, per_box);
   team.for_each(tasks, [&](int64_t task, int thread) {
-    const int64_t batch = task / boxes.rows();
-    const std::span hits(indices + task * slots, slots);
-    const int64_t count = counts[task];
+    const int64_t batch = search.regions.cloud_of(task);
+    const std::span hits(search.indices + task * slots, slots);
+    const int64_t count = search.counts[task];
     T* to = pooled + task * per_box;
     T* distinct = streamed ? stage.row(thread) : to;
     if (count > 0) write_rows(points, rows, batch, hits.first(count), distinct);
@@ -100,10 +95,11 @@ void pool_as(const ConstTable& points, const ConstTable& features, const ConstTa
 void pool(const ConstView& points, const ConstView& features, const ConstView& boxes,
           BoxOrigin origin, const View& pooled, const View& counts, const View& indices,
           const Context& context) {
+  const HitSearch search{Clouds(points), Clouds(boxes), static_cast<int64_t*>(counts.data),
+                         static_cast<int64_t*>(indices.data), indices.shape[2]};
   with_float_type(features.dtype, [&]<class T>(T) {
-    pool_as(ConstTable(points, 2), ConstTable(features, 2), ConstTable(boxes, 2), origin,
-            static_cast<T*>(pooled.data), static_cast<int64_t*>(counts.data),
-            static_cast<int64_t*>(indices.data), indices.shape[2], context);
+    pool_as(search, ConstTable(points, 2), ConstTable(features, 2), origin,
+            static_cast<T*>(pooled.data), context);
   });
 }
 

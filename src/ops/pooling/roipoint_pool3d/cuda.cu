@@ -67,7 +67,8 @@ void pool_on_cuda(const ConstView& points, const ConstView& features, const Cons
                   static_cast<int64_t*>(counts.data),
                   static_cast<int64_t*>(indices.data),
                   indices.shape[2]};
-  find_first_hits_on_cuda<Box>({p.points, p.boxes, p.counts, p.indices, p.slots}, origin, context);
+  find_first_hits_on_cuda<Box>({Clouds(points), Clouds(boxes), p.counts, p.indices, p.slots},
+                               origin, context);
   with_float_type(features.dtype, [&]<class T>(T) { write_rows_as<T>(p, context); });
 }
 

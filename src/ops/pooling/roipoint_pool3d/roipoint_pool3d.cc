@@ -17,7 +17,8 @@ void roipoint_pool3d(const ConstView& points, const ConstView& features, const C
   check.floating("features", features);
   check.geometry("points", points, features.dtype);
   check.geometry("boxes", boxes, features.dtype);
-  check.cloud_with("boxes", points, boxes, 7);
+  check.cloud(points);
+  check.beside("boxes", boxes, 7, points);
   const int64_t batches = points.shape[0];
   check.shape("features", features, "(B, N, C) with points' B and N",
               {batches, points.shape[1], kAny});
