@@ -4,11 +4,13 @@ The operators and their references share these. None checks its arguments, and n
 that a kernel can read as it is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+
+Lengths = Tensor | Sequence[int]  # of stacked clouds
 
 _Results = TypeVar("_Results")
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import clouds
 import support as s
+from onnx_export import Exported, each_exporter, quiet_exporter
 from polygons import polygons
 from voxops import points_in_boxes, points_in_boxes_mask, reference
 from voxops._demo.files import read_labels, read_scan
@@ -81,6 +82,25 @@ def test_a_point_with_an_intensity_in_a_box_with_a_velocity():
 def test_float64_points_are_not_narrowed_to_the_boxes_type():
     points = torch.tensor([[1 - 1e-12, 0, 0], [1, 0, 0]], dtype=torch.float64)
     assert points_in_boxes(points, torch.tensor([[0.0, 0, 0, 2, 2, 1, 0]])).tolist() == [0, -1]
+
+
+@quiet_exporter
+@each_exporter
+def test_onnx_on_faces_and_with_extra_columns(dynamo):
+    def tests(points, boxes, lengths, box_lengths):
+        stacked = points_in_boxes(points, boxes, lengths=lengths, box_lengths=box_lengths)
+        return points_in_boxes(points, boxes), points_in_boxes_mask(points, boxes), stacked
+
+    def draw(lengths, box_lengths):
+        points = s.sprinkled(torch.randint(5, (sum(lengths), 4)) / 2, s.NON_FINITE)
+        boxes = torch.randint(4, (sum(box_lengths), 9)).float()
+        boxes[:, 6] *= math.pi / 2
+        return points, boxes, torch.tensor(lengths), torch.tensor(box_lengths)
+
+    exported = Exported(tests, draw([9, 8], [3, 4]), draw([1, 2, 3], [4, 5, 6]), dynamo)
+    for sizes in [([300, 0, 70, 20], [40, 3, 0, 9]), ([3, 1], [0, 0]), ([0], [4])]:
+        inputs = draw(*sizes)
+        clouds.assert_all_same(exported(*inputs), tests(*inputs))
 
 
 def test_bad_arguments():

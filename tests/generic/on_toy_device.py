@@ -139,6 +139,17 @@ def test_the_checks_are_the_same():
     assert out.cpu().eq(1).all()
 
 
+def test_lengths_may_stay_on_the_cpu():
+    points, queries, lengths = torch.rand(9, 3), torch.rand(4, 3), torch.tensor([2, 7])
+    search = partial(voxops.knn, k=3, query_lengths=[3, 1])
+    assert_like_cpu(partial(search, lengths=lengths), points, queries)
+    for wrong in (lengths + 1, *on_toy(lengths + 1)):
+        with pytest.raises(ValueError, match="lengths must add up to the 9 rows of points, got 11"):
+            search(*on_toy(points, queries), lengths=wrong)
+    with pytest.raises(ValueError, match="lengths must be on cpu, got toy:0"):
+        search(points, queries, lengths=lengths.to("toy"))
+
+
 def test_drivingsdk_calls():
     def pool(coords, features, output, memo):
         mx_driving._C.voxel_pooling_train(features, coords, output, memo, 2, 50, 5, 6, 5, 4)

@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 import clouds
 import support as s
+from onnx_export import Exported, each_exporter, quiet_exporter
 from voxops import knn, reference
 
 
@@ -40,6 +41,52 @@ def test_equals_scipy_in_a_deep_tree():
     s.assert_independent_of_threads(partial(knn, points, queries, 4))
 
 
+@s.each_isa
+@given(
+    st.data(),
+    s.seeds,
+    s.floats,
+    st.sampled_from([0, 1, 2, 4, 7, 16, 33, 64]),
+    clouds.sizes,
+    clouds.search_counts,
+)
+def test_any_number_of_columns_equals_brute_force(data, seed, dtype, columns, count, asked):
+    torch.manual_seed(seed)
+    rows = torch.randn(2, count + asked, columns)
+    rows = data.draw(
+        st.sampled_from(
+            [rows, rows.round(), rows + 1000, s.sprinkled(rows, [*s.NON_FINITE, 3e38], 0.005)]
+        )
+    )
+    inputs, k = rows.to(dtype).split([count, asked], 1), data.draw(st.sampled_from([1, 20, 33]))
+    distances, indices = knn(*(s.restrided(data, t) for t in inputs), k)
+    expected = reference.knn(*inputs, k)
+    assert torch.equal(indices, expected[1])
+    torch.testing.assert_close(distances, expected[0], rtol=torch.finfo(dtype).eps, atol=0)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 5, 64])
+def test_any_number_of_columns_equals_scipy(columns):
+    points, queries = torch.randn(1500, columns).double(), torch.randn(200, columns).double()
+    expected = [torch.tensor(e) for e in cKDTree(points.numpy()).query(queries.numpy(), 20)]
+    for search in (knn, reference.knn):
+        torch.testing.assert_close(search(points, queries, 20), expected)
+    s.assert_independent_of_threads(partial(knn, points.float(), queries.float(), 20))
+
+
+def test_features_far_from_the_origin_keep_their_precision():
+    """Expanding the square, as a matrix product does, would cancel all these digits."""
+    points = torch.full((5, 64), 4096.0)
+    points[:, 9] += torch.tensor([4, 1, 3, 0, 2]) / 128
+    distances, indices = knn(points, points[3:4], 3)
+    assert (distances.tolist(), indices.tolist()) == ([[0, 1 / 128, 2 / 128]], [[3, 1, 4]])
+
+
+def test_with_no_columns_every_distance_is_zero():
+    distances, indices = knn(torch.ones(2, 0), torch.ones(1, 0), 3)
+    assert (distances.tolist(), indices.tolist()) == ([[0, 0, math.inf]], [[0, 1, 0]])
+
+
 def test_an_outlier_or_a_nan_changes_no_other_result():
     points = torch.randn(1, 3000, 3)
     strays = torch.cat([points, torch.tensor([[[1e30, 0, 0], [math.nan, 0, 0]]])], 1)
@@ -51,10 +98,38 @@ def test_identical_points_give_the_first():
     assert (knn(same, same, 3)[1] == torch.arange(3)).all()
 
 
-def test_first_and_second_derivatives():
-    inputs = [torch.randn(2, n, 3, dtype=torch.float64, requires_grad=True) for n in (6, 4)]
+@pytest.mark.parametrize(("batch", "columns"), [((2,), 3), ((), 5)])
+def test_first_and_second_derivatives(batch, columns):
+    inputs = [
+        torch.randn(*batch, n, columns, dtype=torch.float64, requires_grad=True) for n in (6, 4)
+    ]
     assert torch.autograd.gradcheck(lambda *a: knn(*a, 3)[0], inputs)
     assert torch.autograd.gradgradcheck(lambda *a: knn(*a, 3)[0], inputs)
+
+
+def test_a_stacked_cloud_with_too_few_points_gets_no_gradient_from_the_missing():
+    points, queries = torch.tensor([[5.0, 0], [0, 2], [3, 0]]), torch.zeros(3, 2)
+    search = partial(knn, k=2, lengths=[1, 0, 2], query_lengths=[1, 1, 1])
+    _, *grads = s.with_gradients(lambda *a: search(*a)[0], [points, queries], torch.ones(3, 2))
+    assert [g.tolist() for g in grads] == [[[1, 0], [0, 1], [1, 0]], [[-1, 0], [0, 0], [-1, -1]]]
+
+
+@quiet_exporter
+@each_exporter
+def test_onnx_with_ties_and_too_few_points(dynamo):
+    def search(points, queries, lengths, query_lengths):
+        sizes = {"lengths": lengths, "query_lengths": query_lengths}
+        return *knn(points, queries, 6), *knn(points, queries, 6, **sizes)
+
+    def draw(lengths, query_lengths):
+        rows = (torch.randint(3, (sum(n), 2)).float() for n in (lengths, query_lengths))
+        odd = [s.sprinkled(part, [*s.NON_FINITE, 3e38], 0.1) for part in rows]
+        return *odd, torch.tensor(lengths), torch.tensor(query_lengths)
+
+    exported = Exported(search, draw([9, 8], [3, 4]), draw([1, 2, 3], [4, 5, 6]), dynamo)
+    for sizes in [([300, 0, 7, 2], [40, 3, 0, 9]), ([2], [5]), ([0, 0], [1, 2]), ([4], [0])]:
+        inputs = draw(*sizes)
+        torch.testing.assert_close(exported(*inputs), search(*inputs), rtol=2e-7, atol=0)
 
 
 def test_distances_of_zero_and_inf_give_no_gradient():
@@ -90,3 +165,8 @@ def test_empty_axes(empty):
 def test_bad_arguments(queries, k, error, message):
     with pytest.raises(error, match=f"^knn: {message}"):
         knn(torch.ones(1, 4, 3), queries, k)
+
+
+def test_points_need_rows_and_columns():
+    with pytest.raises(ValueError, match=r"^knn: points .* \(B, N, D\) or \(N, D\), got \(3,\)$"):
+        knn(torch.ones(3), torch.ones(3), 1)

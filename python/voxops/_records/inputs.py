@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .sample import Arguments
+
 _SIDE = 6.0
 
 
-def random_points(*shape: int) -> Tensor:
-    """(*shape, 3)."""
-    return torch.rand(*shape, 3) * _SIDE
+def random_points(*shape: int, columns: int = 3) -> Tensor:
+    """(*shape, columns)."""
+    return torch.rand(*shape, columns) * _SIDE
 
 
 def random_boxes(*shape: int) -> Tensor:
@@ -28,6 +30,21 @@ def random_coords(grid_size: Sequence[int], *shape: int) -> Tensor:
 def random_indices(limit: int, *shape: int) -> Tensor:
     """Below `limit`. If that is 0, no index is valid, so the last axis is empty."""
     return torch.randint(max(limit, 1), shape)[..., : None if limit else 0]
+
+
+def random_lengths(clouds: int, typical: int) -> Tensor:
+    """Unequal sizes of stacked clouds, in a random order. Their sum is not random."""
+    return (torch.randperm(clouds) + 1) * typical // 2
+
+
+def with_an_empty_cloud(arguments: Arguments, name: str) -> Arguments:
+    """If there are lengths of that name, new ones, in which the first cloud takes the second's."""
+    if name not in arguments:
+        return {}
+    lengths = arguments[name].clone()
+    lengths[:1] += lengths[1:2].sum()
+    lengths[1:2] = 0
+    return {name: lengths}
 
 
 def with_ties(tensor: Tensor) -> Tensor:

@@ -5,16 +5,20 @@ from torch import Tensor
 
 from ... import _core, reference
 from ..._checks import FLOAT_TYPES, Check
-from ..._inputs import as_batch_of_one
+from ..._inputs import Lengths, as_batch_of_one
 from ..._runtime import as_output, to_dlpack
 from ..._torch.dispatch import Kernel
 from ..._torch.library import define
 from ...reference.points.furthest_point_sample import _sample_by_distances
+from .._stacks import Stacks
 
 _check = Check("furthest_point_sample")
+_stacks = Stacks(_check, points="lengths")
 
 
-def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
+def furthest_point_sample(
+    points: Tensor, num_samples: int, *, lengths: Lengths | None = None
+) -> Tensor:
     """Starts at point 0, and repeatedly takes the point furthest from all those taken so far.
 
     Ties go to the lowest index, so once the distinct points run out, the first is repeated. After
@@ -22,13 +26,19 @@ def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
 
     Args:
         points: (B, N, 3), or one cloud without the B, which the result then lacks too.
+        lengths: (B,), the sizes of the clouds that are stacked in `points`, which is then (N, 3).
+            Indices are rows of the stack.
 
     Returns:
         (B, num_samples) int64 indices.
     """
     _check.tensors(points=points)
     _check.points(points)
-    return _call(_sample, "points", points, num_samples)
+    if lengths is None:
+        return _call(_sample, "points", points, num_samples)
+    sizes = _stacks.lengths([points], [lengths])
+    samples: Tensor = _stacked(points, *sizes, _check.size("num_samples", num_samples))
+    return samples
 
 
 def sample_by_distances(distances: Tensor, num_samples: int) -> Tensor:
@@ -75,6 +85,33 @@ _sample = define(
     allocate=_allocate,
     native=_native,
     portable=reference.furthest_point_sample,
+)
+
+
+def _allocate_stacked(points: Tensor, lengths: Tensor, count: int) -> Tensor:
+    _stacks.check_shapes([points], [lengths])
+    _check.dtype("points", points, FLOAT_TYPES)
+    return points.new_empty(lengths.shape[0], count, dtype=torch.int64)
+
+
+def _native_stacked(points: Tensor, lengths: Tensor, count: int) -> Tensor:
+    samples = _allocate_stacked(points, lengths, count)
+    inputs = _stacks.for_core([points], [lengths], least=min(count, 1))
+    _core.furthest_point_sample_stacked(*inputs, as_output(samples))
+    return samples
+
+
+def _portable_stacked(points: Tensor, lengths: Tensor, count: int) -> Tensor:
+    _stacks.check_values([points], [lengths], least=min(count, 1))
+    return reference.furthest_point_sample(points, count, lengths=lengths)
+
+
+_stacked = define(
+    "furthest_point_sample_stacked(Tensor points, Tensor lengths, SymInt num_samples) -> Tensor",
+    allocate=_allocate_stacked,
+    native=_native_stacked,
+    portable=_portable_stacked,
+    batched=False,
 )
 
 

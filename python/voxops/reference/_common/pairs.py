@@ -1,5 +1,7 @@
 """Brute-force comparison of all pairs, in chunks that bound memory."""
 
+import functools
+
 import torch
 from torch import Tensor
 
@@ -15,21 +17,23 @@ def in_chunks(items: Tensor, others: Tensor, cost: int = 1) -> tuple[Tensor, ...
     return torch.split(items, max(_PAIRS_AT_ONCE // max(pairs_each, 1), 1), dim=-2)
 
 
-def concatenate(parts: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+def concatenate(parts: list[tuple[Tensor, Tensor]], axis: int = 1) -> tuple[Tensor, Tensor]:
     """Joins the two results of each chunk along M."""
-    first, second = (torch.cat(column, 1) for column in zip(*parts, strict=True))
+    first, second = (torch.cat(column, axis) for column in zip(*parts, strict=True))
     return first, second
 
 
 def xyz_planes(points: Tensor) -> Tensor:
-    """(B, N, 3) to (3, B, N)."""
-    return widened(points.detach()).movedim(-1, 0).contiguous()
+    """(B, N, D) to (D, B, N)."""
+    return widened(points.detach()).permute(2, 0, 1).contiguous()
 
 
 def squared_distances(xyz: Tensor, queries: Tensor) -> Tensor:
-    """(3, B, N) and (B, M, 3) to (B, M, N), rounded as the kernels round them."""
-    dx, dy, dz = (p[:, None] - q[..., None] for p, q in zip(xyz, xyz_planes(queries), strict=True))
-    squares: Tensor = dx * dx + dy * dy + dz * dz
+    """(D, B, N) and (B, M, D) to (B, M, N), summed in column order as the kernels sum them."""
+    if xyz.shape[0] == 0:
+        return xyz.new_zeros(*queries.shape[:2], xyz.shape[2])
+    steps = (p[:, None] - q[..., None] for p, q in zip(xyz, xyz_planes(queries), strict=True))
+    squares: Tensor = functools.reduce(torch.add, (step * step for step in steps))
     return squares
 
 

@@ -1,15 +1,29 @@
 import torch
 from torch import Tensor
 
-from ..._inputs import as_batch_of_one, comparable, plain
+from ..._inputs import Lengths, as_batch_of_one, comparable, plain
 from .._common.pairs import concatenate, first_hits, in_chunks, squared_distances, xyz_planes
+from .._common.stacks import each_pair
 
 
 def ball_query(
-    points: Tensor, centers: Tensor, radius: float, num_samples: int, *, min_radius: float = 0.0
+    points: Tensor,
+    centers: Tensor,
+    radius: float,
+    num_samples: int,
+    *,
+    min_radius: float = 0.0,
+    lengths: Lengths | None = None,
+    center_lengths: Lengths | None = None,
 ) -> tuple[Tensor, Tensor]:
     """See `voxops.ball_query`."""
     radius, num_samples, min_radius = plain((radius, num_samples, min_radius))
+    if lengths is not None:
+        parts = []
+        for first, cloud, own in each_pair(points, lengths, centers, center_lengths):
+            indices, counts = ball_query(cloud, own, radius, num_samples, min_radius=min_radius)
+            parts.append((first + indices, counts))
+        return concatenate(parts, 0)
     if points.ndim == 2:
         arguments = points, centers, radius, num_samples
         return as_batch_of_one(ball_query, *arguments, min_radius=min_radius)

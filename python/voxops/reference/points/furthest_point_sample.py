@@ -4,13 +4,20 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..._inputs import as_batch_of_one, plain
+from ..._inputs import Lengths, as_batch_of_one, plain
 from ..._widening import widened
 from .._common.pairs import squared_distances, xyz_planes
+from .._common.stacks import each_cloud
 
 
-def furthest_point_sample(points: Tensor, num_samples: int) -> Tensor:
+def furthest_point_sample(
+    points: Tensor, num_samples: int, *, lengths: Lengths | None = None
+) -> Tensor:
     """See `voxops.furthest_point_sample`."""
+    if lengths is not None:
+        clouds = each_cloud(points, lengths)
+        samples = [first + furthest_point_sample(cloud, num_samples) for first, cloud in clouds]
+        return torch.stack(samples)[: len(lengths)]
     if points.ndim == 2:
         return as_batch_of_one(furthest_point_sample, points, num_samples=num_samples)
     xyz, batch = xyz_planes(points), torch.arange(points.shape[0], device=points.device)

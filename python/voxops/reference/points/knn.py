@@ -3,13 +3,27 @@ import math
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..._inputs import as_batch_of_one, comparable, plain
+from ..._inputs import Lengths, as_batch_of_one, comparable, plain
 from .._common.pairs import concatenate, in_chunks, squared_distances, xyz_planes
+from .._common.stacks import each_pair
 
 
-def knn(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def knn(
+    points: Tensor,
+    queries: Tensor,
+    k: int,
+    *,
+    lengths: Lengths | None = None,
+    query_lengths: Lengths | None = None,
+) -> tuple[Tensor, Tensor]:
     """See `voxops.knn`. The distances have no gradient here."""
     k = plain(k)
+    if lengths is not None:
+        parts = []
+        for first, cloud, own in each_pair(points, lengths, queries, query_lengths):
+            distances, indices = knn(cloud, own, k)
+            parts.append((distances, first + indices))
+        return concatenate(parts, 0)
     if points.ndim == 2:
         return as_batch_of_one(knn, points, queries, k)
     cloud, queries = comparable(points, queries)
