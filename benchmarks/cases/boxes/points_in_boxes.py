@@ -1,7 +1,10 @@
 from functools import partial
 
-from ... import workloads
+import voxops
+
+from ... import searches, workloads
 from ...case import Case, beside_reference
+from ...clouds import Cloud
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
@@ -13,6 +16,10 @@ def _headline(name: str, sensors: Sensors) -> Case:
     return beside_reference(name, *workloads.boxes(name, sensors))
 
 
+def _on_cloud(c: Cloud) -> tuple[object, ...]:
+    return c.points, c.boxes
+
+
 def _on_gpu(gpu: Gpu) -> NamedCases:
     for name in _NAMES:
         yield from gpu.beside_reference(name, *gpu.batched(*workloads.boxes(name, gpu.sensors)))
@@ -20,10 +27,15 @@ def _on_gpu(gpu: Gpu) -> NamedCases:
 
 ENTRY = Entry(
     headline={f"{name} proposals": partial(_headline, name) for name in _NAMES},
-    on_cloud=dict.fromkeys(_NAMES, lambda c: (c.points, c.boxes)),
+    on_cloud=dict.fromkeys(_NAMES, _on_cloud),
     on_streets={
         "points_in_boxes": lambda s: (s.points, s.boxes[None, : 512 * s.copies]),
         "points_in_boxes_mask": lambda s: (s.points, s.boxes[None, :512]),
+    },
+    awkward={
+        "points_in_boxes stacked": partial(
+            searches.stacked, voxops.points_in_boxes, _on_cloud, ("lengths", "box_lengths")
+        ),
     },
     on_gpu=_on_gpu,
 )

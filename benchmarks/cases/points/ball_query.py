@@ -7,6 +7,7 @@ from voxops import reference
 
 from ... import searches, workloads
 from ...case import Case, size_of
+from ...clouds import Cloud
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
@@ -33,6 +34,10 @@ def _headline(sensors: Sensors) -> Case:
     return Case(ours, peer, "cKDTree", size_of([points, centers]), exact)
 
 
+def _on_cloud(c: Cloud) -> tuple[object, ...]:
+    return c.points, c.centers, 2.0, 16
+
+
 def _on_gpu(gpu: Gpu) -> NamedCases:
     points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
     return gpu.beside_reference("ball_query", points, centers, _RADIUS, _SLOTS)
@@ -40,9 +45,12 @@ def _on_gpu(gpu: Gpu) -> NamedCases:
 
 ENTRY = Entry(
     headline={"ball_query pointrcnn": _headline},
-    on_cloud={"ball_query": lambda c: (c.points, c.centers, 2.0, 16)},
+    on_cloud={"ball_query": _on_cloud},
     on_streets={"ball_query": lambda s: (s.points, s.centers, _RADIUS, _SLOTS)},
     awkward={
+        "ball_query stacked": partial(
+            searches.stacked, voxops.ball_query, _on_cloud, ("lengths", "center_lengths")
+        ),
         "ball_query lost rays": partial(searches.with_lost_rays, _search),
         # The sphere is just outside each ball, so none fills.
         "ball_query sphere": partial(searches.at_a_spheres_centre, _search, 1.001 * _RADIUS),

@@ -3,8 +3,9 @@ from functools import partial
 import voxops
 from voxops import reference
 
-from ... import workloads
+from ... import searches, workloads
 from ...case import Case
+from ...clouds import Cloud
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
@@ -22,6 +23,10 @@ def _headline(sensors: Sensors) -> Case:
     return Case(ours, peer, "fpsample", points.nbytes, exact)
 
 
+def _on_cloud(c: Cloud) -> tuple[object, ...]:
+    return c.points, c.centers.shape[1]
+
+
 def _on_gpu(gpu: Gpu) -> NamedCases:
     points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
     return gpu.beside_reference("furthest_point_sample", points, centers.shape[1])
@@ -29,7 +34,12 @@ def _on_gpu(gpu: Gpu) -> NamedCases:
 
 ENTRY = Entry(
     headline={"furthest_point_sample pointrcnn": _headline},
-    on_cloud={"furthest_point_sample": lambda c: (c.points, c.centers.shape[1])},
+    on_cloud={"furthest_point_sample": _on_cloud},
     on_streets={"furthest_point_sample": lambda s: (s.points, 4096 * s.copies)},
+    awkward={
+        "furthest_point_sample stacked": partial(
+            searches.stacked, voxops.furthest_point_sample, _on_cloud, ("lengths",)
+        ),
+    },
     on_gpu=_on_gpu,
 )

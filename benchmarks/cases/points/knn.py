@@ -7,6 +7,7 @@ from voxops import reference
 
 from ... import searches, workloads
 from ...case import Case, size_of
+from ...clouds import Cloud
 from ...entry import Entry
 from ...gpu_cases import Gpu, NamedCases
 from ...sensors import Sensors
@@ -29,16 +30,36 @@ def _headline(sensors: Sensors) -> Case:
     )
 
 
+def _in_feature_space(_: Sensors) -> Case:
+    """As DGCNN's later layers search."""
+    features = torch.randn(1, 4096, 64, generator=torch.Generator().manual_seed(0))
+    exact = reference.knn(features, features, 20)  # the peer's rounding swaps near ties
+    return Case(
+        partial(voxops.knn, features, features, 20),
+        lambda: torch.cdist(features, features).topk(20, largest=False),
+        "cdist + topk",
+        features.nbytes,
+        lambda: exact,
+    )
+
+
+def _on_cloud(c: Cloud) -> tuple[object, ...]:
+    return c.centers, c.points, 3
+
+
 def _on_gpu(gpu: Gpu) -> NamedCases:
     points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
     return gpu.beside_reference("knn", centers, points, 3)
 
 
 ENTRY = Entry(
-    headline={"knn pointrcnn": _headline},
-    on_cloud={"knn": lambda c: (c.centers, c.points, 3)},
+    headline={"knn pointrcnn": _headline, "knn dgcnn": _in_feature_space},
+    on_cloud={"knn": _on_cloud},
     on_streets={"knn": lambda s: (s.centers, s.points, 3)},
     awkward={
+        "knn stacked": partial(
+            searches.stacked, voxops.knn, _on_cloud, ("lengths", "query_lengths")
+        ),
         "knn lost rays": partial(searches.with_lost_rays, _search),
         "knn sphere": partial(searches.at_a_spheres_centre, _search, 1.0),
     },
