@@ -13,6 +13,7 @@ import torch.nn.functional as F
 
 import support as s
 import voxops
+from onnx_export import Calls
 from records import assert_same_bits, each_record_with, each_variant_with, operator_calls
 from voxops._records.sample import differentiate
 
@@ -158,12 +159,6 @@ def everyday(record):
     return first_cloud(sample) if record.batch_is_optional else sample
 
 
-class Calls(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.forward = function
-
-
 @each_record_with(lambda r: r.batch_is_optional or r.extra_columns or len(float_arguments(r)) > 1)
 def test_everyday_inputs_compile_and_export(record):
     torch.compiler.reset()
@@ -171,8 +166,8 @@ def test_everyday_inputs_compile_and_export(record):
     call, expected = sample.bind(record.function), sample.evaluate(record.function)
     compiled = torch.compile(call, fullgraph=True, backend="aot_eager")
     assert_same_bits(differentiate(compiled, sample.leaves()), expected)
-    program = torch.export.export(Calls(call), tuple(sample.tensors))
-    assert_same_bits(program.module()(*sample.tensors), expected[0])
+    program = torch.export.export(Calls(call), (sample.tensors,))
+    assert_same_bits(program.module()(sample.tensors), expected[0])
 
 
 def is_public(record):

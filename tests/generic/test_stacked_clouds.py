@@ -12,6 +12,7 @@ from scipy.spatial import cKDTree
 import clouds
 import support as s
 import voxops
+from onnx_export import Calls, Exported, as_dynamic_shapes, each_exporter, quiet_exporter
 from records import assert_same_bits, each_record_with
 from voxops import reference
 
@@ -150,6 +151,27 @@ def test_lists_of_lengths_compile_to_one_graph(record):
         arguments = record.sample(sizes={"points": points}).arguments
         arguments |= {name: arguments[name].tolist() for name in names_of_lengths(record)}
         assert_same_bits(compiled(**arguments), record.function(**arguments))
+
+
+def search_both(a, b):
+    lengths = [a.shape[0], b.shape[0]]
+    points = torch.cat([a, b])
+    return voxops.knn(points, points, 3, lengths=lengths, query_lengths=lengths)
+
+
+def test_lengths_taken_from_shapes_stay_free_in_a_program():
+    example, other = [torch.rand(4, 3), torch.rand(5, 3)], [torch.rand(9, 3), torch.rand(2, 3)]
+    free = as_dynamic_shapes([[0], [0]])
+    program = torch.export.export(Calls(search_both), (example,), dynamic_shapes=free)
+    assert_same_bits(program.module()(other), search_both(*other))
+
+
+@quiet_exporter
+@each_exporter
+def test_lengths_taken_from_shapes_stay_free_in_onnx(dynamo):
+    example, other = [torch.rand(4, 3), torch.rand(5, 3)], [torch.rand(9, 3), torch.rand(2, 3)]
+    exported = Exported(search_both, example, other, dynamo)
+    torch.testing.assert_close(exported(*other), search_both(*other))
 
 
 WRONG_LENGTHS = [

@@ -45,6 +45,10 @@ class Stacks:
 
     def _as_tensor(self, name: str, lengths: Any) -> Tensor:
         if isinstance(lengths, (list, tuple)):
+            if torch._C._is_tracing() and lengths:  # sizes are then tensors, and must stay so
+                return torch.stack(
+                    [n if isinstance(n, Tensor) else torch.tensor(n) for n in lengths]
+                )
             sizes = [self._check.size(name, size) for size in lengths]
             return torch.tensor(sizes, dtype=torch.int64, device="cpu")
         self._check.tensors(**{name: lengths})
