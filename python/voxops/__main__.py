@@ -9,8 +9,9 @@ from types import ModuleType
 import torch
 
 from . import __version__, _core
-from ._demo.files import BadFileError
+from ._demo.files import RAW_TYPES, BadFileError
 from ._demo.pipeline import run_demo
+from ._demo.plausibility import MAX_COLUMNS
 from ._runtime import HAS_CUDA
 from .compat import mx_driving
 from .compat._mmcv.patching import supported_names
@@ -47,6 +48,13 @@ def _main() -> None:
         help="a KITTI .bin, a nuScenes .pcd.bin or an .npy (default: a generated street)",
     )
     demo.add_argument(
+        "--columns",
+        type=int,
+        metavar="N",
+        help="a raw scan's values to a point, x, y and z first (default: 4, or 5 in a .pcd.bin)",
+    )
+    demo.add_argument("--dtype", choices=RAW_TYPES, help="a raw scan's type (default: float32)")
+    demo.add_argument(
         "--boxes",
         type=Path,
         metavar="FILE",
@@ -68,8 +76,13 @@ def _main() -> None:
     if arguments.command == "info":
         _print_info()
         return
+    layout = arguments.columns, arguments.dtype
+    if arguments.columns is not None and not 3 <= arguments.columns <= MAX_COLUMNS:
+        demo.error(f"--columns must be from 3 to {MAX_COLUMNS}, got {arguments.columns}")
+    if arguments.scan is None and layout != (None, None):
+        demo.error("--columns and --dtype describe a SCAN, and none was given")
     try:
-        run_demo(arguments.scan, arguments.boxes, arguments.picture)
+        run_demo(arguments.scan, arguments.boxes, arguments.picture, *layout)
     except BadFileError as error:
         sys.exit(f"voxops: {error}")
 

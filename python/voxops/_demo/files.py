@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_MAX_COLUMNS = 64
+from .plausibility import MAX_COLUMNS, implausibility
+
+RAW_TYPES = ("float16", "float32", "float64")
 
 
 class BadFileError(Exception):
@@ -25,13 +27,19 @@ class Labels:
     published_counts: list[int] | None = None
 
 
-def read_scan(path: Path) -> Tensor:
-    """(N, 3 or more) float64, less the points that are not finite."""
+def read_scan(path: Path, columns: int | None = None, dtype: str | None = None) -> Tensor:
+    """(N, 3 or more) float64, less the points that are not finite.
+
+    `columns` and `dtype` describe a raw file. Its name gives their defaults.
+    """
     data, name = _read(path), path.name.lower()
     if name.endswith(".npy"):
+        if columns is not None or dtype is not None:
+            raise BadFileError(path, "states its own layout, so leave out --columns and --dtype")
         rows = _parse_npy(path, data)
     elif name.endswith(".bin"):
-        rows = _parse_raw(path, data, 5 if name.endswith(".pcd.bin") else 4)
+        usual = 5 if name.endswith(".pcd.bin") else 4
+        rows = _parse_raw(path, data, columns or usual, dtype or "float32")
     else:
         raise BadFileError(
             path, "a scan's name must end in .bin (KITTI), .pcd.bin (nuScenes) or .npy"
@@ -66,12 +74,11 @@ def read_labels(path: Path) -> Labels:
             path, f'"box_origin" must be "bottom" or "center", got {json.dumps(origin)}'
         )
     counts = fields.get("published_point_counts")
-    if counts is not None and not (
-        isinstance(counts, list) and [*map(type, counts)] == [int] * len(rows)
-    ):
-        raise BadFileError(
-            path, f'"published_point_counts" must list {len(rows)} counts, one for each box'
-        )
+    if counts is not None:
+        if not (isinstance(counts, list) and [*map(_is_count, counts)] == [True] * len(rows)):
+            expected = f"list {len(rows)} whole numbers, one for each box"
+            raise BadFileError(path, f'"published_point_counts" must {expected}')
+        counts = [int(count) for count in counts]
     return Labels(torch.from_numpy(np.array(rows, np.float64)).view(-1, 7), origin, counts)
 
 
@@ -85,18 +92,24 @@ def _read(path: Path) -> bytes:
     return data
 
 
-def _parse_raw(path: Path, data: bytes, columns: int) -> Tensor:
-    layouts = "a .bin has 4 float32 values to a point, and a .pcd.bin 5"
-    if len(data) % (4 * columns):
-        cause = f"{len(data)} bytes is not a whole number of {4 * columns}-byte points"
-        raise BadFileError(path, f"is truncated or misnamed: {cause} ({layouts})")
-    values = np.frombuffer(data, "<f4")
-    rows, other = values.reshape(-1, columns), 9 - columns
-    # With the wrong column count, negative coordinates appear among the intensities.
-    if (rows[:, 3] < 0).mean() > 0.05 and not (values[3::other] < 0).any():
-        cause = f"its intensities make sense only with {other} values to a point"
-        raise BadFileError(path, f"is misnamed: {cause} ({layouts})")
-    return torch.from_numpy(rows.astype(np.float64))
+def _is_count(value: object) -> bool:
+    """JSON has one kind of number, so 1325.0 is 1325."""
+    return type(value) is int or (type(value) is float and value.is_integer())
+
+
+def _parse_raw(path: Path, data: bytes, columns: int, dtype: str) -> Tensor:
+    layout, element = f"{columns} {dtype} values", np.dtype(dtype).newbyteorder("<")
+    advice = "Give its layout with --columns and --dtype"
+    if len(data) % (columns * element.itemsize):
+        cause = f"{len(data)} bytes is not a whole number of points of {layout}"
+        raise BadFileError(path, f"is truncated, or has another layout: {cause}. {advice}")
+    with np.errstate(invalid="ignore"):  # misread bits can be signalling NaNs
+        rows = np.frombuffer(data, element).reshape(-1, columns).astype(np.float64)
+        reason = implausibility(rows)
+    if reason is not None:
+        cause = f"read as {layout} to a point, {reason}. {advice}, or save it as an .npy"
+        raise BadFileError(path, f"is misnamed, or has another layout: {cause}")
+    return torch.from_numpy(rows)
 
 
 def _parse_npy(path: Path, data: bytes) -> Tensor:
@@ -106,7 +119,7 @@ def _parse_npy(path: Path, data: bytes) -> Tensor:
         raise BadFileError(path, f"is truncated or not a plain .npy array ({error})") from None
     if rows.dtype.kind not in "fiu":
         raise BadFileError(path, f"must hold plain numbers, got {rows.dtype}")
-    if rows.ndim != 2 or not 3 <= rows.shape[1] <= _MAX_COLUMNS:
-        expected = f"(N, 3 to {_MAX_COLUMNS}), a row of x, y, z, ... for each point"
+    if rows.ndim != 2 or not 3 <= rows.shape[1] <= MAX_COLUMNS:
+        expected = f"(N, 3 to {MAX_COLUMNS}), a row of x, y, z, ... for each point"
         raise BadFileError(path, f"must have shape {expected}, got {rows.shape}")
     return torch.from_numpy(rows.astype(np.float64))

@@ -24,12 +24,18 @@ _FAR = 100.0  # metres
 _FORWARD, _YAW = 2.0, 0.1  # the ego-motion, in metres and radians
 
 
-def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path) -> None:
+def run_demo(
+    scan_path: Path | None,
+    boxes_path: Path | None,
+    picture_path: Path,
+    columns: int | None,
+    dtype: str | None,
+) -> None:
     if picture_path.suffix.lower() != ".png":
         raise BadFileError(picture_path, "the picture's name must end in .png")
     if not picture_path.parent.is_dir():
         raise BadFileError(picture_path, "the picture's folder does not exist")
-    xyz, labels = _near_origin(*_load(scan_path, boxes_path))
+    xyz, labels = _near_origin(*_load(scan_path, boxes_path, columns, dtype))
     region = Region.around(xyz, labels.boxes)
     coords, grid = region.voxels(xyz)[None], region.ego_motion(_FORWARD, _YAW)
     features = _features(xyz, region)[None].requires_grad_()
@@ -77,11 +83,13 @@ def run_demo(scan_path: Path | None, boxes_path: Path | None, picture_path: Path
     print(f"Saved {picture_path}")
 
 
-def _load(scan_path: Path | None, boxes_path: Path | None) -> tuple[Tensor, Labels]:
+def _load(
+    scan_path: Path | None, boxes_path: Path | None, columns: int | None, dtype: str | None
+) -> tuple[Tensor, Labels]:
     if scan_path is None:
         scan, boxes = street()
     else:
-        scan = read_scan(scan_path)
+        scan = read_scan(scan_path, columns, dtype)
         boxes = proposals(scan, 16)
     labels = Labels(boxes, "bottom") if boxes_path is None else read_labels(boxes_path)
     kind = "random boxes" if scan_path and not boxes_path else "boxes"
