@@ -117,6 +117,24 @@ def test_points_that_the_counts_leave_over_are_ignored(ops):
     assert ops.grouping_operation(points + 1, ints([[1, 2]]), *counts)[0, 0].tolist() == [6, 0]
 
 
+def test_stacks_give_what_their_samples_do_one_by_one(ops):
+    counts = torch.randint(30, (2, 20)).int() * (torch.rand(2, 20) < 0.8)
+    points, centers = (torch.rand(int(count.sum()), 3) for count in counts)
+    expected = []
+    for cloud, queries in zip(*map(torch.split, (points, centers), counts.tolist()), strict=True):
+        for near in (queries[:, None] - cloud).square().sum(2) < 0.3**2:
+            hits = near.nonzero()[:, 0].tolist()
+            expected.append((hits + hits[:1] * 4)[:4] or [-1, 0, 0, 0])
+    assert_is(ops.ball_query(0, 0.3, 4, points, centers, *counts), ints(expected))
+
+
+def test_stacks_on_another_device_are_never_read_by_the_host(ops):
+    with torch.device("meta"):  # its tensors have no values to read
+        points, counts = torch.empty(9, 3), torch.empty(4, dtype=torch.int32)
+    found = ops.ball_query(0, 1, 2, points, points, counts, counts)
+    assert ops.grouping_operation(points, found, counts, counts).shape == (9, 3, 2)
+
+
 def test_stacks_may_have_no_samples(ops):
     none, points = ints([]), torch.zeros(0, 3)
     assert (found := ops.ball_query(0, 1, 2, points, points, none, none)).shape == (0, 2)

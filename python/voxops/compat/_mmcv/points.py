@@ -53,14 +53,14 @@ def ball_query(
         Stack("xyz", xyz, xyz_batch_cnt),
         Stack("center_xyz", center_xyz, center_xyz_batch_cnt),
     )
-    clouds, centers = xyz.split(lengths.tolist()), center_xyz.split(center_lengths.tolist())
-    found = [
-        _ball_query(cloud[None], queries[None], *ball, min_radius=inner)
-        for cloud, queries in zip(clouds, centers, strict=True)
-    ]
-    indices, counts = (torch.cat(parts, 1)[0] for parts in zip(*found, strict=True))
-    indices[:, :1].masked_fill_(counts[:, None] == 0, -1)
-    return indices.int()
+    rows, counts = _ball_query(
+        xyz, center_xyz, *ball, min_radius=inner, lengths=lengths, center_lengths=center_lengths
+    )
+    starts, _ = spans_of(lengths, center_lengths, center_xyz.shape[0])
+    empty = counts[:, None] == 0
+    indices = (rows - starts).int().masked_fill_(empty, 0)
+    indices[:, :1].masked_fill_(empty, -1)
+    return indices
 
 
 def grouping_operation(
