@@ -142,7 +142,7 @@ def calls_and_their_tensors():
             IndexError, "indices", voxops.adaptive_max_pool3d_backward, planes, VOLUME[:, :1], stray
         ),
         failing(TypeError, "grid", voxops.grid_sample3d, VOLUME, grid),
-        failing(ValueError, "points", voxops.knn, BOXES, POINTS, 2),
+        failing(ValueError, "queries", voxops.knn, BOXES, POINTS, 2),
         failing(MemoryError, "knn", WITH_SCRATCH["knn"]),
     ]
     tensors = [large, indices, grid, stray, planes, POINTS, BOXES, VOLUME, CLOUD]
