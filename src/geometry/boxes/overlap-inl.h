@@ -44,8 +44,7 @@ class Overlap {
   }
 
   HWY_INLINE V measure(OverlapMeasure kind) const {
-    const V height = shared_length(a_[kHalfHeight], b_[kHalfHeight], b_[kMiddle] - a_[kMiddle]);
-    return measure_of(kind, hn::IfThenElseZero(hn::Gt(area_bound(), all(0)), area()) * height);
+    return measure_of(kind, hn::IfThenElseZero(hn::Gt(area_bound(), all(0)), area()) * height());
   }
 
   // The measure that they would have if their intersection had this volume.
@@ -58,7 +57,7 @@ class Overlap {
         all(1));
   }
 
- private:
+ protected:
   static HWY_INLINE V all(double value) { return hn::Set(D(), value); }
 
   // max(v, 0), and zero for NaN.
@@ -68,6 +67,10 @@ class Overlap {
 
   static HWY_INLINE V size_of(const Prism<V>& p) {
     return all(8) * p[kHalfLength] * p[kHalfWidth] * p[kHalfHeight];
+  }
+
+  HWY_INLINE V height() const {
+    return shared_length(a_[kHalfHeight], b_[kHalfHeight], b_[kMiddle] - a_[kMiddle]);
   }
 
   static HWY_INLINE V shared_length(V half_a, V half_b, V offset) {

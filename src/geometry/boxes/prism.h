@@ -28,6 +28,8 @@ enum PrismField : uint8_t {
 template <class V>
 using Prism = std::array<V, kPrismFields>;
 
+inline constexpr double kFlatHalfHeight = 0.5;
+
 // `read(column)` gives one of a box's 5 or 7 `columns`. With no `origin`, every box has the same
 // height. One that is not finite, or has no extent, becomes NaN, and overlaps nothing.
 template <class Read>
@@ -35,7 +37,7 @@ VOXOPS_SHARED Prism<double> make_prism(const Read& read, int64_t columns,
                                        std::optional<BoxOrigin> origin) {
   const int sides = columns == 5 ? 2 : 3;
   const double yaw = read(columns - 1), z = origin ? read(2) : 0,
-               half_height = origin ? read(5) / 2 : 0.5;
+               half_height = origin ? read(5) / 2 : kFlatHalfHeight;
   Prism<double> prism{read(0),
                       read(1),
                       read(sides) / 2,

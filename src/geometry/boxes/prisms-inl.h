@@ -11,18 +11,26 @@
 #include <bit>
 #include <limits>
 #include <optional>
+#include <span>
 
 #include "geometry/boxes/overlap-inl.h"
 
 #include "base/scratch.h"
-#include "cpu/table_io.h"
 #include "cpu/team.h"
+#include "geometry/boxes/cpu_prisms.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::boxes::HWY_NAMESPACE {
 
 using Doubles = hn::ScalableTag<double>;
 using PrismLanes = Prism<hn::Vec<Doubles>>;
+using DoubleLanes = std::array<double, kLanes<Doubles>>;
+
+HWY_INLINE DoubleLanes lanes_of(hn::Vec<Doubles> vector) {
+  DoubleLanes lanes;
+  hn::StoreU(vector, Doubles(), lanes.data());
+  return lanes;
+}
 
 class Prisms {
  public:
@@ -37,28 +45,16 @@ class Prisms {
     }
   }
 
-  // Prism i is row `row_of(i)` of `boxes`.
-  template <class RowOf>
-  Prisms(const ConstTable& boxes, std::optional<BoxOrigin> origin, const RowOf& row_of,
-         const Context& context)
+  Prisms(const ConstTable& boxes, std::optional<BoxOrigin> origin, const Context& context)
       : Prisms(boxes.rows(), context) {
     with_real_type(boxes.dtype(), [&]<class R>(R) {
-      Team(context, 64 * count_).for_each(count_, [&](int64_t i, int /*thread*/) {
-        const int64_t row = row_of(i);
-        std::array<R, 7> box{};
-        read_tile(boxes, 0, {row, row + 1}, {0, boxes.columns()}, row_major(box.data(), 7));
-        set(i, make_prism([&](int64_t column) -> double { return box[column]; }, boxes.columns(),
-                          origin));
+      Team(context, 64 * count_).for_each(count_, [&](int64_t row, int /*thread*/) {
+        set(row, load_prism<R>(boxes, row, origin));
       });
     });
   }
 
   int64_t count() const { return count_; }
-  Prism<double> operator[](int64_t index) const {
-    Prism<double> prism;
-    for (int field = 0; field < kPrismFields; ++field) prism[field] = fields_.row(field)[index];
-    return prism;
-  }
 
   void set(int64_t index, const Prism<double>& prism) const {
     for (int field = 0; field < kPrismFields; ++field) fields_.row(field)[index] = prism[field];
@@ -91,13 +87,12 @@ class Prisms {
 };
 
 // Compacts the few prisms that pass a cheap test into full vectors for the costly one.
-// `measure(lanes)` computes their values, and `report(index, value)` receives each, at the latest
-// in `finish`.
-template <class Measure, class Report>
+// `visit(lanes, indices)` receives each, in order and at the latest in `finish`. Lanes past the
+// last index are to be ignored.
+template <class Visit>
 class CandidateQueue {
  public:
-  CandidateQueue(const Prisms& prisms, const Measure& measure, const Report& report)
-      : prisms_(prisms), measure_(measure), report_(report) {}
+  CandidateQueue(const Prisms& prisms, const Visit& visit) : prisms_(prisms), visit_(visit) {}
 
   HWY_INLINE void add(int64_t first, uint64_t bits) {
     for (; bits != 0; bits &= bits - 1) {
@@ -108,19 +103,28 @@ class CandidateQueue {
 
   void finish() {
     if (count_ == 0) return;
-    std::array<double, kLanes<Doubles>> values;
-    hn::StoreU(measure_(prisms_.at(waiting_.data())), Doubles(), values.data());
-    for (int64_t i = 0; i < count_; ++i) report_(waiting_[i], values[i]);
+    visit_(prisms_.at(waiting_.data()), std::span<const int64_t>(waiting_.data(), count_));
     count_ = 0;
   }
 
  private:
   const Prisms& prisms_;
-  Measure measure_;
-  Report report_;
+  Visit visit_;
   std::array<int64_t, kLanes<Doubles>> waiting_{};
   int64_t count_ = 0;
 };
+
+// Visits, as `CandidateQueue` does, those of `others` whose footprints may overlap that of `own`.
+template <class Visit>
+HWY_INLINE void for_each_near(const PrismLanes& own, const Prisms& others, const Visit& visit) {
+  const Doubles d;
+  CandidateQueue near(others, visit);
+  for (int64_t first = 0; first < others.count(); first += kLanes<Doubles>) {
+    const auto bound = Overlap<Doubles>(own, others.from(first)).area_bound();
+    near.add(first, hn::BitsFromMask(d, hn::Gt(bound, hn::Zero(d))));
+  }
+  near.finish();
+}
 
 }  // namespace voxops::geometry::boxes::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -6,7 +6,7 @@ from ..sample import Arguments
 
 
 def _inputs(boxes: int = 12) -> Arguments:
-    return {"a": random_boxes(boxes), "b": random_boxes(boxes)}
+    return {"a": random_boxes(boxes), "b": random_boxes(boxes), "differentiable": True}
 
 
 def _edge_cases(arguments: Arguments) -> Arguments:
@@ -22,11 +22,13 @@ RECORDS = [
         large={"boxes": 300},
         variants=[{"aligned": True}],
         edge_cases=_edge_cases,
+        differentiable=("a", "b"),
         geometry=("a", "b"),
         typed_as=("a", "b"),
         extra_columns=("a", "b"),
         widened_by_autocast=("a", "b"),
         tolerance=8,
+        gradient_tolerance=16,
         needs_float64=True,
     ),
     Record(
@@ -37,11 +39,13 @@ RECORDS = [
         large={"boxes": 300},
         variants=[{"origin": "center"}, {"origin": "center", "aligned": True}],
         edge_cases=_edge_cases,
+        differentiable=("a", "b"),
         geometry=("a", "b"),
         typed_as=("a", "b"),
         extra_columns=("a", "b"),
         widened_by_autocast=("a", "b"),
         tolerance=8,
+        gradient_tolerance=16,
         needs_float64=True,
     ),
 ]

@@ -4,23 +4,29 @@ import torch
 from torch import Tensor
 
 
-def as_prisms(boxes: Tensor, origin: str | None) -> Tensor:
-    """x, y, half length, half width, cos, sin, middle, half height. An invalid box is all NaN."""
-    columns = boxes.detach().double().unbind(-1)
+def as_prisms(boxes: Tensor, origin: str | None, invalid: float = torch.nan) -> Tensor:
+    """x, y, half length, half width, cos, sin, middle, half height.
+
+    A box that is not finite, or has no extent, is read as if all its columns were `invalid`.
+    """
+    columns = boxes.double().unbind(-1)
     x, y, length, width, yaw = (
         columns if len(columns) == 5 else (*columns[:2], *columns[3:5], columns[6])
     )
     z, height = (columns[2], columns[5]) if origin else (torch.zeros_like(x), torch.ones_like(x))
     middle = z + height / 2 if origin == "bottom" else z
-    prisms = torch.stack(
-        [x, y, length / 2, width / 2, yaw.cos(), yaw.sin(), middle, height / 2], -1
-    )
-    solid = prisms.isfinite().all(-1) & (length > 0) & (width > 0) & (height > 0)
-    return prisms.masked_fill(~solid[..., None], torch.nan)
+    fields = torch.stack([x, y, length / 2, width / 2, yaw, middle, height / 2], -1)
+    solid = fields.isfinite().all(-1) & (length > 0) & (width > 0) & (height > 0)
+    footprint, yaw, vertical = fields.masked_fill(~solid[..., None], invalid).split([4, 1, 2], -1)
+    return torch.cat([footprint, yaw.cos(), yaw.sin(), vertical], -1)
+
+
+def volume_of(prisms: Tensor) -> Tensor:
+    return 8 * prisms[..., 2] * prisms[..., 3] * prisms[..., 7]
 
 
 def measure_overlap(a: Tensor, b: Tensor, measure: str) -> Tensor:
-    size_a, size_b = (8 * p[..., 2] * p[..., 3] * p[..., 7] for p in (a, b))
+    size_a, size_b = volume_of(a), volume_of(b)
     apart = (b[..., 6] - a[..., 6]).abs()
     height = (a[..., 7] + b[..., 7] - apart).minimum(2 * a[..., 7].minimum(b[..., 7]))
     shared = (_shared_area(a, b) * height.clamp(min=0)).clamp(min=0).minimum(size_a.minimum(size_b))

@@ -13,7 +13,7 @@ def nms_bev(
 ) -> Tensor:
     """See `voxops.nms_bev`."""
     remaining = (-scores.detach()).argsort(stable=True)  # NaN sorts last
-    prisms, dtype = as_prisms(boxes, None), widened(boxes).dtype
+    prisms, dtype = as_prisms(boxes.detach(), None), widened(boxes).dtype
     kept, threshold = [remaining[:0]], plain(iou_threshold)
     while len(remaining) > 0:
         best = remaining[:_ROWS_AT_ONCE]

@@ -1,8 +1,7 @@
 // Most pairs are far apart. A task takes one box, bounds its overlap with every other cheaply, and
 // clips only the pairs whose bound is above zero.
 #include <algorithm>
-#include <array>
-#include <functional>
+#include <span>
 
 #include "cpu/isa.h"
 #include "ops/boxes/box_iou/kernels.h"
@@ -28,9 +27,8 @@ void compare_pairs(const Prisms& a, const Prisms& b, OverlapMeasure measure, T* 
   Team(context, 32 * a.count())
       .for_each(pieces.count(), [&](int64_t piece, int /*thread*/) HWY_ATTR {
         const auto [first, end] = pieces[piece];
-        std::array<double, kPairsAtOnce> values;
-        hn::StoreU(Overlap<Doubles>(a.from(first), b.from(first)).measure(measure), Doubles(),
-                   values.data());
+        const auto values =
+            lanes_of(Overlap<Doubles>(a.from(first), b.from(first)).measure(measure));
         for (int64_t i = first; i < end; ++i) {
           store_one(static_cast<Real<T>>(values[i - first]), result + i);
         }
@@ -42,28 +40,21 @@ void compare_all(const Prisms& a, const Prisms& b, OverlapMeasure measure, T* re
                  const Context& context) {
   Team(context, a.count() * b.count())
       .for_each(a.count(), [&](int64_t index, int /*thread*/) HWY_ATTR {
-        const Doubles d;
         const PrismLanes own = a.broadcast(index);
         T* row = result + index * b.count();
         std::fill_n(as_raw(row), b.count(), 0);
-        CandidateQueue near(
-            b,
-            [&](const PrismLanes& other)
-                HWY_ATTR { return Overlap<Doubles>(own, other).measure(measure); },
-            [row](int64_t column, double value)
-                HWY_ATTR { store_one(static_cast<Real<T>>(value), row + column); });
-        for (int64_t first = 0; first < b.count(); first += kPairsAtOnce) {
-          near.add(first,
-                   hn::BitsFromMask(
-                       d, hn::Gt(Overlap<Doubles>(own, b.from(first)).area_bound(), hn::Zero(d))));
-        }
-        near.finish();
+        for_each_near(own, b,
+                      [&](const PrismLanes& near, std::span<const int64_t> columns) HWY_ATTR {
+                        const auto values = lanes_of(Overlap<Doubles>(own, near).measure(measure));
+                        for (size_t i = 0; i < columns.size(); ++i) {
+                          store_one(static_cast<Real<T>>(values[i]), row + columns[i]);
+                        }
+                      });
       });
 }
 
 void compare(const Comparison& job, const Context& context) {
-  const Prisms a(job.a, job.origin, std::identity(), context);
-  const Prisms b(job.b, job.origin, std::identity(), context);
+  const Prisms a(job.a, job.origin, context), b(job.b, job.origin, context);
   with_float_type(job.result.dtype(), [&]<class T>(T) {
     (job.aligned ? compare_pairs<T> : compare_all<T>)(a, b, job.measure,
                                                       static_cast<T*>(job.result.data()), context);

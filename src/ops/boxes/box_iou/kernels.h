@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "geometry/boxes/box_gradient.h"
 #include "tensor/table.h"
 #include "voxops/box_iou.h"
 #include "voxops/context.h"
@@ -18,7 +19,26 @@ struct Comparison {
   Table result;  // a row for each of a
 };
 
+// Of one of the two arguments.
+struct Gradient {
+  geometry::boxes::Derivative of;
+  ConstTable weights;  // the result's gradient, with a row for each of this argument's boxes
+  Table boxes;
+};
+
+struct Gradients {
+  ConstTable a;
+  ConstTable b;
+  std::optional<BoxOrigin> origin;
+  bool aligned;
+  std::optional<Gradient> of_a;
+  std::optional<Gradient> of_b;
+};
+
 void compare_on_cpu(const Comparison& job, const Context& context);
 void compare_on_cuda(const Comparison& job, const Context& context);
+
+void differentiate_on_cpu(const Gradients& job, const Context& context);
+void differentiate_on_cuda(const Gradients& job, const Context& context);
 
 }  // namespace voxops::ops::boxes::box_iou

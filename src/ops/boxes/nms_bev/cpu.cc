@@ -5,12 +5,13 @@
 #include <array>
 #include <bitset>
 #include <cmath>
+#include <span>
 
-#include "cpu/dense_planes.h"
+#include "cpu/counted_work.h"
 #include "cpu/isa.h"
-#include "cpu/table_io.h"
 #include "cpu/team.h"
 #include "geometry/bvh/active_mask.h"
+#include "ops/boxes/nms_bev/footprints.h"
 #include "ops/boxes/nms_bev/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,86 +19,80 @@
 #include <hwy/foreach_target.h>
 
 #include "geometry/boxes/prisms-inl.h"
-#include "geometry/bvh/node-inl.h"
+#include "ops/boxes/nms_bev/shape_bounds-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::ops::boxes::nms_bev::HWY_NAMESPACE {
 namespace {
 
-using namespace geometry::bvh::HWY_NAMESPACE;
-
-constexpr int64_t kRound = 256;
+constexpr int64_t kFirstRound = 16, kRound = 256;  // rounds double from one to the other
 static_assert(Prisms::kPadding % kFanout == 0);
 
-// The index of the box of each rank.
-Scratch<int64_t> rank_by_score(const ConstTable& scores, const Context& context) {
-  const int64_t count = scores.rows();
-  const Scratch<std::array<uint64_t, 2>> keys(context, count);
-  with_real_type(scores.dtype(), [&]<class R>(R) {
-    const DensePlanes<R> values(scores, false, context);
-    for (int64_t i = 0; i < count; ++i) {
-      keys[i] = {rank_key(values.data()[i]), static_cast<uint64_t>(i)};
-    }
-  });
-  std::sort(keys.data(), keys.data() + count);
-  Scratch<int64_t> order(context, count);
-  for (int64_t rank = 0; rank < count; ++rank) order[rank] = static_cast<int64_t>(keys[rank][1]);
-  return order;
+// Most searches end quickly by place alone. One tests shapes too after this many steps, and at a
+// node with more than this many children nearby.
+constexpr int64_t kQuickSteps = 12;
+constexpr int kFewChildren = 4;
+
+// An IoU that is surely exceeded by any box that suppresses this one. The margin is for rounding,
+// which grows as boxes get thin, and is unbounded if their areas underflow.
+double least_iou(const Job& job, const Footprint& box) {
+  if (box[kHalfLength] * box[kHalfWidth] < 0x1p-900) return 0;
+  const double threshold = job.rounded(job.threshold);
+  const double margin = 0x1p-10 * (1 - threshold) + 0x1p-44 * (box[kHalfLength] / box[kHalfWidth]);
+  return margin < 1 ? threshold * (1 - margin) : 0;
 }
 
-// The boxes in a BVH of their centres. A box's id is its rank by score.
-class RankedBoxes {
- public:
-  RankedBoxes(const Job& job, const int64_t* order, const Context& context)
-      : count_(job.boxes.rows()),
-        storage_(context, Bvh<double>::bytes(count_)),
-        tree_(storage_.data(), count_),
-        half_extents_(context, count_),
-        prisms_(build(job, order, context)) {}
+// The children of a node, or with a level of -1 the slots of a leaf, that meet `slots`. Some must.
+uint32_t bits_meeting(Range slots, int level, int64_t index) {
+  const int shift = kFanoutBits * (level + 1);
+  const int64_t first = std::max<int64_t>((slots.begin >> shift) - index * kFanout, 0);
+  const int64_t last = std::min(((slots.end - 1) >> shift) - index * kFanout, kFanout - 1);
+  return (2U << last) - (1U << first);
+}
 
-  const Bvh<double>& tree() const { return tree_; }
-  const Prisms& prisms() const { return prisms_; }  // by slot
-
-  // The square that a suppressor's bounding square must touch. Above an IoU of one half it shrinks
-  // to a point, as a box that covers more than half of another covers its centre.
-  Box<double> query_square(int64_t slot, double threshold) const {
-    const double side = threshold > 0.501 ? 0 : 2 * half_extents_[tree_.ids()[slot]];
-    return {{tree_.coordinates(0)[slot], tree_.coordinates(1)[slot], 0, side, side, 0, 0},
-            BoxOrigin::kCenter};
+// The boxes in a BVH of their centres, with the arrays beside it. Those are indexed by slot.
+struct BoxIndex {
+  BoxIndex(const Job& job, const Keyed* ranking, const Context& context)
+      : count(job.boxes.rows()),
+        by_centres(job.threshold >= 1.0 / 3),
+        footprints(arrange_footprints(job, ranking, context)),
+        storage(context, Bvh<double>::bytes(count)),
+        tree(storage.data(), count),
+        shapes(tree, {footprints.data(), footprints.data() + count}, context),
+        prisms(count, context),
+        ranks(context, tree.slots()) {
+    const Scratch<double> centres(context, 3 * count), half_sides(context, by_centres ? 0 : count);
+    Team(context, 16 * count).for_each(count, [&](int64_t slot, int /*thread*/) {
+      const Footprint& box = footprints[slot];
+      prisms.set(slot, box.prism());
+      ranks[slot] = box.rank();
+      std::ranges::copy(std::array{box[kX], box[kY], 0.0}, &centres[3 * slot]);
+      if (by_centres) return;
+      half_sides[slot] = std::ranges::max(box.half_extents()) +
+                         0x1p-52 * std::max(std::abs(box[kX]), std::abs(box[kY]));
+    });
+    std::fill(&ranks[count], &ranks[tree.slots()], kNoPoint);
+    tree.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count, 3})), 0, {0, count},
+               nullptr, half_sides.data());
   }
 
- private:
-  Prisms build(const Job& job, const int64_t* order, const Context& context) {
-    const Prisms ranked(
-        job.boxes, std::nullopt, [order](int64_t rank) { return order[rank]; }, context);
-    const Scratch<double> centres(context, 3 * count_);
-    for (int64_t rank = 0; rank < count_; ++rank) {
-      const Prism<double> prism = ranked[rank];
-      std::ranges::copy(std::array{prism[kX], prism[kY], 0.0}, &centres[3 * rank]);
-      half_extents_[rank] = half_extent_of(prism);
-    }
-    const Scratch<std::byte> buffer(context, Bvh<double>::sort_workspace_bytes(count_, count_));
-    tree_.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count_, 3})), 0, {0, count_},
-                buffer.data(), half_extents_.data());
-    Prisms by_slot(count_, context);
-    for (int64_t slot = 0; slot < count_; ++slot) {
-      by_slot.set(slot, ranked[tree_.ids()[slot]]);
-    }
-    return by_slot;
+  // What the bounds of a box must touch, if its IoU with `box` is above `iou`.
+  Box<double> region(const Footprint& box, double iou) const {
+    const double scale = by_centres ? 2 * (1 - iou) / iou : 2;
+    const auto [x, y] = box.half_extents();
+    return {{box[kX], box[kY], 0, scale * x, scale * y, 0, 0}, BoxOrigin::kCenter};
   }
 
-  // Half the side of its axis-aligned bounding square, padded for rounding.
-  static double half_extent_of(const Prism<double>& prism) {
-    const double cos = std::abs(prism[kCos]), sin = std::abs(prism[kSin]);
-    return 1.001 * std::max(prism[kHalfLength] * cos + prism[kHalfWidth] * sin,
-                            prism[kHalfLength] * sin + prism[kHalfWidth] * cos);
-  }
-
-  int64_t count_;
-  Scratch<std::byte> storage_;
-  Bvh<double> tree_;
-  Scratch<double> half_extents_;  // by rank
-  Prisms prisms_;
+  int64_t count;
+  // Whether the tree bounds only the centres, or else a square round each box. Unless the threshold
+  // is low, a suppressor's centre is close, whatever its size (see `ShapeBounds`).
+  bool by_centres;
+  Scratch<Footprint> footprints;
+  Scratch<std::byte> storage;
+  Bvh<double> tree;
+  ShapeBounds shapes;
+  Prisms prisms;
+  Scratch<int32_t> ranks;
 };
 
 struct Suppressors {
@@ -105,82 +100,102 @@ struct Suppressors {
   std::bitset<kRound> undecided;  // by rank within the round
 };
 
-// The suppressors of the box in `slot`. `labels` are indexed by slot too.
-Suppressors find_suppressors(const Job& job, const RankedBoxes& boxes, const ActiveMask& active,
-                             const int64_t* labels, int64_t slot) {
-  const Bvh<double>& tree = boxes.tree();
-  const int32_t rank = tree.ids()[slot];
-  const PrismLanes own = boxes.prisms().broadcast(slot);
-  const Box<double> square = boxes.query_square(slot, job.threshold);
+Suppressors find_suppressors(const Job& job, const BoxIndex& boxes, const ActiveMask& active,
+                             Range round, int64_t slot) {
+  const Footprint& box = boxes.footprints[slot];
   Suppressors suppressors;
-  if (has_nan(square.origin)) return suppressors;
+  if (!box.is_solid() || box.label().size() == 1) return suppressors;
 
   constexpr auto kIou = OverlapMeasure::kOverUnion;
-  CandidateQueue close(
-      boxes.prisms(),
-      [&](const PrismLanes& better)
-          HWY_ATTR { return Overlap<Doubles>(better, own).measure(kIou); },
-      [&](int64_t other, double iou) {
-        const int32_t better = tree.ids()[other];
-        if (!job.exceeds_threshold(iou)) return;
-        if (better / kRound < rank / kRound) suppressors.kept = true;
-        suppressors.undecided.set(better % kRound);
-      });
-  const auto least = hn::Set(Doubles(), job.threshold * 0.999);
-  tree.search(
+  const PrismLanes own = boxes.prisms.broadcast(slot);
+  CandidateQueue close(boxes.prisms,
+                       [&](const PrismLanes& others, std::span<const int64_t> slots) HWY_ATTR {
+                         const auto ious = lanes_of(Overlap<Doubles>(others, own).measure(kIou));
+                         for (size_t i = 0; i < slots.size(); ++i) {
+                           if (!job.exceeds_threshold(ious[i])) continue;
+                           const int32_t better = boxes.ranks[slots[i]];
+                           if (better < round.begin) {
+                             suppressors.kept = true;
+                           } else {
+                             suppressors.undecided.set(better - round.begin);
+                           }
+                         }
+                       });
+  const double least = least_iou(job, box);
+  const Box<double> region = boxes.region(box, least);
+  int64_t steps = 0;
+  boxes.tree.search(
       [&](int level, int64_t index) HWY_ATTR {
-        return bits_touching(tree.node(level, index), square) & active.children(level, index);
+        const uint32_t near = bits_touching(boxes.tree.node(level, index), region) &
+                              active.children(level, index) &
+                              bits_meeting(box.label(), level, index);
+        if (std::popcount(near) <= (++steps <= kQuickSteps ? kFewChildren : 0)) return near;
+        ++steps;
+        return near & boxes.shapes.bits_alike(level, index, box, least);
       },
       [&](int64_t leaf) HWY_ATTR {
-        const uint32_t better = active.points(leaf) &
-                                bits_below(tree.ids() + leaf * kFanout, rank) &
-                                bits_equal(labels + leaf * kFanout, labels[slot]);
+        ++steps;
+        const uint32_t better = active.points(leaf) & bits_meeting(box.label(), -1, leaf) &
+                                bits_below(&boxes.ranks[leaf * kFanout], box.rank());
         if (better == 0) return true;
-        close.add(leaf * kFanout,
-                  better & node_bits<double>([&](auto /*d*/, int64_t i) HWY_ATTR {
-                    const PrismLanes others = boxes.prisms().from(leaf * kFanout + i);
-                    const Overlap<Doubles> overlap(others, own);
-                    return hn::Gt(overlap.measure_of(kIou, overlap.area_bound()), least);
-                  }));
+        close.add(leaf * kFanout, better & node_bits<double>([&](auto d, int64_t i) HWY_ATTR {
+                                    const PrismLanes others = boxes.prisms.from(leaf * kFanout + i);
+                                    const Overlap<Doubles> overlap(others, own);
+                                    return hn::Gt(overlap.measure_of(kIou, overlap.area_bound()),
+                                                  hn::Set(d, least));
+                                  }));
         return !suppressors.kept;
       });
   close.finish();
+  count_work(steps);
   return suppressors;
 }
 
-void suppress(const Job& job, const Context& context) {
-  const int64_t count = job.boxes.rows();
-  const Scratch<int64_t> order = rank_by_score(job.scores, context);
-  const RankedBoxes boxes(job, order.data(), context);
-  const Scratch<int64_t> labels(context, boxes.tree().slots()), slot_of(context, count);
-  const Scratch<int64_t> buffer(context, count);
-  const std::span given_labels = indices_as_int64(job.labels, 0, {0, count}, buffer.data());
-  const int32_t* ranks = boxes.tree().ids();
-  for (int64_t slot = 0; slot < boxes.tree().slots(); ++slot) {
-    labels[slot] = slot < count ? given_labels[order[ranks[slot]]] : 0;
-  }
-  for (int64_t slot = 0; slot < count; ++slot) slot_of[ranks[slot]] = slot;
-
-  const Scratch<uint16_t> words(context, ActiveMask::words(boxes.tree()));
-  ActiveMask active(boxes.tree(), words.data());
+// Returns which of the round's boxes are kept, and makes those active. In a crowd, the boxes first
+// search among the kept alone, so that the many that go are never compared with each other.
+std::bitset<kRound> resolve_round(const Job& job, const BoxIndex& boxes, ActiveMask& active,
+                                  Range round, const int64_t* slots, bool crowded,
+                                  const Context& context) {
   std::array<Suppressors, kRound> suppressors;
-  *job.count = 0;
-  for_each_piece({0, count}, kRound, [&](Range round) {
-    for (int64_t rank = round.begin; rank < round.end; ++rank) active.flip(slot_of[rank]);
+  const auto search = [&] {
     Team(context, 512 * round.size()).for_each(round.size(), [&](int64_t i, int /*thread*/) {
-      suppressors[i] =
-          find_suppressors(job, boxes, active, labels.data(), slot_of[round.begin + i]);
+      if (!suppressors[i].kept)
+        suppressors[i] = find_suppressors(job, boxes, active, round, slots[i]);
     });
-    std::bitset<kRound> kept;
+  };
+  if (crowded) search();
+  std::bitset<kRound> activated, kept;
+  for (int64_t i = 0; i < round.size(); ++i) {
+    activated[i] = !suppressors[i].kept && boxes.footprints[slots[i]].is_solid();
+    if (activated[i]) active.flip(slots[i]);
+  }
+  search();
+  for (int64_t i = 0; i < round.size(); ++i) {
+    kept[i] = !suppressors[i].kept && (suppressors[i].undecided & kept).none();
+    if (activated[i] && !kept[i]) active.flip(slots[i]);
+  }
+  return kept;
+}
+
+void suppress(const Job& job, const Keyed* ranking, const Context& context) {
+  const BoxIndex boxes(job, ranking, context);
+  const Scratch<int64_t> slot_of(context, boxes.count);
+  for (int64_t slot = 0; slot < boxes.count; ++slot) slot_of[boxes.ranks[slot]] = slot;
+
+  const Scratch<uint16_t> words(context, ActiveMask::words(boxes.tree));
+  ActiveMask active(boxes.tree, words.data());
+  *job.count = 0;
+  bool crowded = false;
+  for (Range round{0, 0}; round.end < boxes.count;) {
+    round = {round.end,
+             std::min(round.end + std::clamp(round.end, kFirstRound, kRound), boxes.count)};
+    const auto kept =
+        resolve_round(job, boxes, active, round, &slot_of[round.begin], crowded, context);
     for (int64_t i = 0; i < round.size(); ++i) {
-      kept[i] = !suppressors[i].kept && (suppressors[i].undecided & kept).none();
-      if (kept[i]) {
-        job.kept[(*job.count)++] = order[round.begin + i];
-      } else {
-        active.flip(slot_of[round.begin + i]);
-      }
+      if (kept[i]) job.kept[(*job.count)++] = ranking[round.begin + i].value;
     }
-  });
+    crowded = 2 * static_cast<int64_t>(kept.count()) < round.size();
+  }
 }
 
 }  // namespace
@@ -191,7 +206,10 @@ HWY_AFTER_NAMESPACE();
 namespace voxops::ops::boxes::nms_bev {
 
 void suppress_on_cpu(const Job& job, const Context& context) {
-  VOXOPS_DISPATCH(suppress)(job, context);
+  const Scratch<Keyed> ranking = rank_by_score(job.scores, context);
+  if (!job.keeps_all()) return VOXOPS_DISPATCH(suppress)(job, ranking.data(), context);
+  *job.count = job.boxes.rows();
+  for (int64_t rank = 0; rank < *job.count; ++rank) job.kept[rank] = ranking[rank].value;
 }
 
 }  // namespace voxops::ops::boxes::nms_bev

@@ -38,6 +38,13 @@ __global__ void make_sort_keys(const __grid_constant__ ConstTable scores, uint64
   });
 }
 
+__global__ void keep_all(const __grid_constant__ Job job, const uint64_t* order) {
+  for_each_item(job.boxes.rows(), [&](int64_t rank) {
+    job.kept[rank] = static_cast<int64_t>(order[rank]);
+    if (rank == 0) *job.count = job.boxes.rows();
+  });
+}
+
 __global__ void gather_by_rank(const __grid_constant__ Job job, RankedBoxes boxes) {
   for_each_item(job.boxes.rows(), [&](int64_t rank) {
     const auto index = static_cast<int64_t>(boxes.order[rank]);
@@ -106,6 +113,8 @@ void suppress_on_cuda(const Job& job, const Context& context) {
          sort_buffers.row(1));
   sort_pairs(context, sort_buffers.row(0), sort_buffers.row(1), count, 64, sort_buffers.row(2),
              sort_buffers.row(3));
+  if (job.keeps_all())
+    return launch(context, keep_all, blocks_for(count), job, sort_buffers.row(3));
 
   const Scratch<Prism<double>> prisms(context, count);
   const Scratch<int64_t> labels(context, count);

@@ -16,11 +16,14 @@ struct Job {
   int64_t* kept;
   int64_t* count;
 
-  constexpr bool exceeds_threshold(double iou) const {
-    return boxes.dtype() == DType::kFloat64
-               ? iou > threshold
-               : static_cast<float>(iou) > static_cast<float>(threshold);
+  // To the type in which IoUs and the threshold are compared.
+  constexpr double rounded(double iou) const {
+    return boxes.dtype() == DType::kFloat64 ? iou : static_cast<float>(iou);
   }
+
+  constexpr bool exceeds_threshold(double iou) const { return rounded(iou) > rounded(threshold); }
+
+  constexpr bool keeps_all() const { return !exceeds_threshold(1); }
 };
 
 // Ascends as scores descend, with NaN last and both zeros equal.
