@@ -9,6 +9,7 @@ import torch
 import support as s
 import voxops
 from grids import coords_around
+from onnx_export import Exported, each_exporter, quiet_exporter
 from voxops.compat import mx_driving as mx
 
 B, D, H, W, C = SHAPE = 2, 3, 4, 7, 5
@@ -190,6 +191,50 @@ def test_compiled_it_passes_over_ranks_out_of_range():
     assert_trains_alike(
         lambda *a: pool(*a, *ranks, SHAPE), partial(products, ranks[:, 4:]), factors
     )
+
+
+@quiet_exporter
+@each_exporter
+def test_onnx_with_ranks_as_inputs(dynamo):
+    def inputs(count):
+        depth, feat, ranks = scene(count)
+        ranks, *intervals = in_intervals(ranks)
+        geom = torch.stack([torch.randint(n, (count,)) for n in (H, W, D, B)], 1).int()
+        return depth, feat, torch.randn(count, C), geom, *ranks.clone(), *intervals
+
+    def pool(depth, feat, rows, geom, *ranks):
+        return [
+            mx.bev_pool(rows, geom, B, D, H, W),
+            mx.bev_pool_v2(depth, feat, *ranks[:3], SHAPE, *ranks[3:]),
+            mx.bev_pool_v3(depth, feat, *ranks[:3], SHAPE),
+            mx.bev_pool_v3(None, rows, None, None, geom, SHAPE),
+        ]
+
+    exported = Exported(pool, inputs(50), inputs(900), dynamo)
+    assert "TopK" not in exported.operators
+    for tensors in map(inputs, (0, 1, 900)):
+        torch.testing.assert_close(exported(*tensors), pool(*tensors))
+
+    depth, feat, rows, geom, *ranks = inputs(50)
+    ranks[0][0], ranks[1][1], ranks[2][2], geom[0, 0], geom[1, 3] = 10**6, -1, CELLS, H, -1
+    v1, _, v3, _ = exported(depth, feat, rows, geom, *ranks)
+    torch.testing.assert_close(v1, mx.bev_pool(rows[2:], geom[2:], B, D, H, W))
+    torch.testing.assert_close(v3, products(torch.stack(ranks[:3])[:, 3:], depth, feat))
+
+
+@quiet_exporter
+@pytest.mark.parametrize("dynamo", [True, False])
+def test_onnx_with_constant_ranks_as_bevdet_deploys(dynamo):
+    *factors, ranks = scene()
+    ranks, *intervals = in_intervals(ranks)
+
+    def pool(depth, feat):
+        shape = depth.shape[0], D, H, W, feat.shape[-1]
+        return [mx.bev_pool_v2(depth, feat, *ranks, shape, *intervals)]
+
+    others = scene()[:2]
+    exported = Exported(pool, factors, others, dynamo)
+    torch.testing.assert_close(exported(*others), [products(ranks, *others)])
 
 
 @pytest.mark.parametrize(("row", "name"), [(0, "depth"), (1, "feat"), (2, "bev")])

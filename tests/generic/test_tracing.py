@@ -75,6 +75,7 @@ def test_compile_takes_each_operator_alone(record, options):
     assert_compile_together([record], stance, **options)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("fullgraph", [False, True])
 def test_compile_computes_with_results_sized_by_data(fullgraph):
     def detect(boxes, scores):

@@ -24,5 +24,6 @@ RECORDS = [
         differentiable=("features",),
         batch_is_optional=True,
         gradient_tolerance=4,
+        exports_to_onnx=True,
     )
 ]

@@ -30,5 +30,6 @@ RECORDS = [
         batch_is_optional=True,
         tolerance=4,
         gradient_tolerance=4,
+        exports_to_onnx=True,
     )
 ]

@@ -50,6 +50,7 @@ RECORDS = [
         widened_by_autocast=("input",),
         must_not_be_empty=("depth", "width"),
         with_output_size=lambda n: {"output_size": (2, n, 2)},
+        exports_to_onnx=True,
     ),
     Record(
         name="adaptive_max_pool3d_backward",

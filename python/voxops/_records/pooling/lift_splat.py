@@ -29,5 +29,6 @@ RECORDS = [
         typed_as=("depth", "context"),
         tolerance=4,
         gradient_tolerance=4,
+        exports_to_onnx=True,
     )
 ]

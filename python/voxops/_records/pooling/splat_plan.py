@@ -33,6 +33,7 @@ RECORDS = [
         large={"depths": 40, "pixels": 200, "width": 130},
         variants=[{"keep_z": True}],
         with_output_size=lambda n: {"grid_size": (n, 1, 1)},
+        exports_to_onnx=True,
     ),
     Record(
         name="list_points",

@@ -27,5 +27,6 @@ RECORDS = [
         differentiable=("features",),
         tolerance=4,
         with_output_size=lambda n: {"grid_size": (n, 2, 1)},
+        exports_to_onnx=True,
     )
 ]

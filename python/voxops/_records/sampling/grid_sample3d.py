@@ -39,5 +39,6 @@ RECORDS = [
         widened_by_autocast=("input", "grid"),
         tolerance=16,
         gradient_tolerance=16,
+        exports_to_onnx=True,
     )
 ]

@@ -47,5 +47,6 @@ RECORDS = [
         geometry=("points",),
         extra_columns=("points",),
         batch_is_optional=True,
+        exports_to_onnx=True,
     ),
 ]

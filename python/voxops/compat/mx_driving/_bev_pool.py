@@ -9,10 +9,12 @@ from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, Check
 from ..._torch.autograd import may_be_differentiated
+from ..._torch.onnx import exporting_to_onnx
 from ..._widening import widened
 from ...ops.pooling.lift_splat import splat_csr
 from ...ops.pooling.splat_plan import build_csr
 from ...ops.pooling.voxel_pool import voxel_pool
+from ...reference._common.cells import sum_in_cells
 from .._common.casts import as_indices, as_ints
 
 
@@ -133,9 +135,14 @@ def _pool_products(
     weights = depth.flatten()
     if kept is not None:
         weights, point = F.pad(weights, (1, 0)), _or_dropped(kept, point) + 1
+    weights = weights.index_select(0, point)
+    if exporting_to_onnx():  # a scatter needs no sort
+        dropped = cell < 0
+        products = weights[:, None] * rows.index_select(0, pixel.long().masked_fill(dropped, 0))
+        return sum_in_cells(cell.long().masked_fill(dropped, cells), products, grid)
 
     # As `lift_splat` on one camera, whose points are the ranks and whose pixels are `feat`'s rows.
-    weights, context = weights.index_select(0, point)[(None,) * 4], rows.T[None, None, :, None]
+    weights, context = weights[(None,) * 4], rows.T[None, None, :, None]
     cell_ends, cell_entries = build_csr(cell[None], pixel[None], cells)
     if may_be_differentiated(depth, feat):
         pixel_ends, pixel_entries = build_csr(pixel[None], cell[None], rows.shape[0])
@@ -165,10 +172,8 @@ def _expand_intervals(
 
     def over_intervals(values: Tensor) -> Tensor:
         """Each rank's sum of the values of the intervals that hold it, by a prefix sum."""
-        steps = (
-            ranks.new_zeros(count + 1).index_add_(0, starts, values).index_add_(0, ends, -values)
-        )
-        return steps[:-1].cumsum(0)
+        steps = ranks.new_zeros(count + 1).scatter_add_(0, starts, values)
+        return steps.scatter_add_(0, ends, -values)[:-1].cumsum(0)
 
     covers = over_intervals(torch.ones_like(starts))
     _all_in_range(check, {"the number of intervals that hold a rank": (covers, 2)})
@@ -185,7 +190,8 @@ def _vectors(check: Check, tensors: dict[str, Tensor]) -> list[Tensor]:
 
 def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor | None:
     """On the CPU, raises for an index out of range. Otherwise returns the mask of valid ones."""
-    if not all(indices.is_cpu for indices, _ in limits.values()) or torch.compiler.is_compiling():
+    has_values = not (torch.compiler.is_compiling() or exporting_to_onnx())
+    if not (has_values and all(indices.is_cpu for indices, _ in limits.values())):
         return torch.stack([(at >= 0) & (at < limit) for at, limit in limits.values()]).all(0)
     for name, (indices, limit) in limits.items():
         check.indices(name, indices, limit)

@@ -62,6 +62,7 @@ gather: Kernel = define(
     allocate=_allocate,
     native=_native,
     portable=reference.gather,
+    onnx=reference.gather,
     save=_save,
     backward=lambda ctx, grad: (scatter_add(grad, *ctx.saved_tensors, ctx.count), None),
 )

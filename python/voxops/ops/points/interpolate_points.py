@@ -10,6 +10,8 @@ from ..._runtime import as_output, to_dlpack
 from ..._torch.autograd import save_needed, save_tensors, saved_needed
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
+from ..._widening import widened
+from ...reference._common.gather import gather
 from ...reference.points.interpolate_points import _interpolate_points_backward
 from ._gather import check_gather, is_one_cloud
 
@@ -60,6 +62,11 @@ def _native(*inputs: Tensor) -> Tensor:
     return output
 
 
+def _for_onnx(features: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+    terms = gather(widened(features), indices) * widened(weights)[:, None]
+    return terms.sum(3).to(features.dtype)
+
+
 def _save(ctx: Any, inputs: Sequence[Tensor], output: Tensor) -> None:
     for_features, _, for_weights = ctx.needs_input_grad
     save_needed(ctx, inputs, (for_weights, True, for_features))
@@ -76,6 +83,7 @@ _forward = define(
     allocate=_allocate,
     native=_native,
     portable=reference.interpolate_points,
+    onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
 )

@@ -1,7 +1,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, overload
+from typing import Any, Literal, cast, overload
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from ... import _core, reference
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from ..._runtime import as_output, to_dlpack
 from ..._torch.library import define
+from ..._widening import widened
 
 _Size = int | Sequence[int | None]
 
@@ -125,6 +126,33 @@ def _native(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
     return output, indices
 
 
+def _for_onnx(input: Tensor, output_size: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """One axis at a time, x first, which keeps the order of ties.
+
+    ONNX's MaxPool has no uneven windows, and promises nothing of ties or NaN.
+    """
+    if 0 in output_size:
+        return _allocate(input, output_size)
+    values, indices, stride = widened(input), None, 1
+    for axis, count in zip((-1, -2, -3), reversed(output_size), strict=True):
+        best = _argmax_in_windows(values.transpose(axis, -1), count).transpose(axis, -1)
+        indices = best if indices is None else indices.gather(axis, best) + best * stride
+        values, stride = values.gather(axis, best), stride * input.shape[axis]
+    return values.to(input.dtype), cast(Tensor, indices)
+
+
+def _argmax_in_windows(rows: Tensor, count: int) -> Tensor:
+    """For each of `count` windows on the last axis, its last NaN or else its first maximum."""
+    size, windows = rows.shape[-1], torch.arange(count, device=rows.device)
+    starts, lasts = windows * size // count, ((windows + 1) * size - 1) // count
+    is_uneven = (size % count + count - 1) // count  # 0 or 1, with no branch on a free size
+    steps = torch.arange(size // count + 2 * is_uneven, device=rows.device)
+    positions = torch.minimum(starts[:, None] + steps, lasts[:, None])  # short ones repeat the last
+    taken = rows.index_select(-1, positions.flatten()).view(*rows.shape[:-1], *positions.shape)
+    last_nan = torch.where(taken.isnan(), positions, -1).amax(-1)
+    return torch.where(last_nan >= 0, last_nan, starts + taken.argmax(-1))
+
+
 def _save(ctx: Any, inputs: Sequence[Any], output: tuple[Tensor, Tensor]) -> None:
     ctx.save_for_backward(output[1])
     ctx.input_shape = inputs[0].shape
@@ -140,6 +168,7 @@ _forward = define(
     allocate=_allocate,
     native=_native,
     portable=partial(reference.adaptive_max_pool3d, return_indices=True),
+    onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
     autocast_to_float32=("input",),

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..._splat_plan import SplatPlan
 from ..._torch.autograd import save_needed, save_tensors, saved_needed
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
+from ..._widening import widened
+from ...reference._common.cells import sum_in_cells
 from ...reference.pooling.lift_splat import _sddmm, _spmm
 
 _check = Check("lift_splat")
@@ -85,6 +88,20 @@ def _portable(depth: Tensor, context: Tensor, ends: Tensor, entries: Tensor, *_:
     return _spmm(depth, context.movedim(2, -1), ends, entries).movedim(-1, 1)
 
 
+def _for_onnx(depth: Tensor, context: Tensor, *rest: Any) -> Tensor:
+    """For a frustum's plan, whose `pixel_entries` are each pixel's D points in order.
+
+    The plan's other matrix is not read, so the exporter drops the sort that makes it.
+    """
+    cell_ends, _, _, pixel_entries, _ = rest
+    shape, cell = cell_ends.shape, pixel_entries[..., 1].flatten(1).long()
+    first = torch.arange(shape[0], device=cell.device)[:, None] * math.prod(shape[1:])
+    cell = torch.where(cell >= 0, first + cell, math.prod(shape)).flatten()
+    rays, pixels = (widened(factor).permute(0, 1, 3, 4, 2) for factor in (depth, context))
+    products = rays.unsqueeze(5) * pixels.unsqueeze(4)
+    return sum_in_cells(cell, products.flatten(0, 4), shape).to(depth.dtype)
+
+
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
     for_depth, for_context = ctx.needs_input_grad[:2]
     save_needed(ctx, inputs[:-1], (for_context, for_depth, *[True] * len(_PARTS)))
@@ -103,6 +120,7 @@ splat_csr = define(
     allocate=_allocate,
     native=_native,
     portable=_portable,
+    onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
 )

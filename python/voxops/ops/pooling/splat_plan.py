@@ -9,7 +9,7 @@ from ..._checks import INDEX_TYPES, Check
 from ..._runtime import as_output, to_dlpack
 from ..._splat_plan import SplatPlan
 from ..._torch.library import define
-from ...reference.pooling.splat_plan import _build_csr
+from ...reference.pooling.splat_plan import _build_csr, _cells_and_pixels
 
 _MAX_COUNT = 2**31 - 2  # of cells or points: a plan holds int32 indices
 
@@ -56,12 +56,35 @@ def _native(coords: Tensor, grid_size: Sequence[int], keep_z: bool) -> tuple[Ten
     return plan
 
 
+def _for_onnx(coords: Tensor, grid_size: Sequence[int], keep_z: bool) -> tuple[Tensor, ...]:
+    """ONNX has no stable sort and no binary search."""
+    batches, cameras, depths, height, width, _ = coords.shape
+    cell, pixel, shape = _cells_and_pixels(coords, grid_size, keep_z)
+    cells, points = math.prod(shape[1:]), torch.arange(cell.shape[1], device=cell.device)
+    row = torch.where(cell >= 0, cell, cells)
+    counts = row.new_zeros(batches, cells + 1).scatter_add(1, row, torch.ones_like(row))
+    by_cell = (row * cell.shape[1] + points).sort(1).indices
+    by_pixel = points.view(cameras, depths, height, width).permute(0, 2, 3, 1).flatten()
+    pixels = torch.arange(cameras * height * width, device=cell.device)
+
+    def entries(order: Tensor, columns: Tensor) -> Tensor:
+        return torch.stack([order, columns.gather(1, order)], 2).view(*coords.shape[:-1], 2).int()
+
+    return (
+        counts[:, :cells].cumsum(1).view(shape).int(),
+        entries(by_cell, pixel),
+        ((pixels + 1) * depths).view(cameras, height, width).repeat(batches, 1, 1, 1).int(),
+        entries(by_pixel.expand_as(cell), cell),
+    )
+
+
 _plan = define(
     "splat_plan(Tensor coords, SymInt[3] grid_size, bool keep_z)"
     " -> (Tensor, Tensor, Tensor, Tensor)",
     allocate=_allocate,
     native=_native,
     portable=lambda coords, size, keep_z: reference.splat_plan(coords, size, keep_z=keep_z),
+    onnx=_for_onnx,
 )
 
 

@@ -22,6 +22,8 @@ PADDING_NAMES = ("zeros", "border", "reflection")
 _MODES = {name: code for code, name in enumerate(MODE_NAMES)} | {"trilinear": 0, "tricubic": 2}
 _PADDINGS = {name: code for code, name in enumerate(PADDING_NAMES)}
 
+_FAR = 2.0**16
+
 _check = Check("grid_sample3d")
 _check_backward = Check("grid_sample3d_backward")
 
@@ -95,7 +97,10 @@ def _for_onnx(input: Tensor, grid: Tensor, mode: str, padding: str, aligned: boo
     if _MODES[mode] == _MODES["bicubic"]:  # runtimes have no cubic GridSample for volumes
         return reference.grid_sample3d(input, grid, mode, padding, aligned)
     defined = _has_position(grid, padding).all(-1)
-    grid = torch.where(defined[..., None], widened(grid), 0).clamp(-(2.0**16), 2.0**16)
+    grid = torch.where(defined[..., None], widened(grid), 0).clamp(-(2.0**30), 2.0**30)
+    # Runtimes make integers of far positions, which overflow. Reflection repeats every 4.
+    nearer = (grid + 1) % 4 - 1 if padding == "reflection" else grid.sign() * _FAR
+    grid = torch.where(grid.abs() > _FAR, nearer, grid)
     mode = "nearest" if mode == "nearest" else "bilinear"
     output = F.grid_sample(widened(input), grid, mode, padding, aligned)
     return torch.where(defined[:, None], output, 0).to(input.dtype)

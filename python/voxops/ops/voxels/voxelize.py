@@ -89,6 +89,7 @@ _coords = define(
     allocate=_allocate_coords,
     native=_native_coords,
     portable=reference.voxel_coords,
+    onnx=reference.voxel_coords,
 )
 
 

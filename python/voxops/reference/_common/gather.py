@@ -1,5 +1,7 @@
 """A gather along the point axis, and its transpose. An index out of range reads as zero."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,5 +25,5 @@ def scatter_add(values: Tensor, indices: Tensor, count: int) -> Tensor:
 
 def _padded_indices(indices: Tensor, channels: int, count: int) -> Tensor:
     """(B, C, indices), where one out of range becomes `count`, the index of a padding point."""
-    flat = indices.reshape(indices.shape[0], 1, indices.shape[1:].numel()).long()
+    flat = indices.reshape(indices.shape[0], 1, math.prod(indices.shape[1:])).long()
     return torch.where((flat >= 0) & (flat < count), flat, count).expand(-1, channels, -1)

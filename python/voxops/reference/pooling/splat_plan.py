@@ -13,11 +13,7 @@ def splat_plan(
 ) -> SplatPlan:
     """See `voxops.splat_plan`."""
     batches, cameras, _, height, width, _ = coords.shape
-    cell, shape = flat_cells(coords, grid_size, keep_z)
-    cell = torch.where(cell < math.prod(shape), cell % max(math.prod(shape[1:]), 1), -1)
-    pixel = torch.arange(cameras * height * width, device=coords.device)
-    pixel = pixel.view(cameras, 1, height, width).expand(coords.shape[:-1]).flatten(1)
-    cell = cell.view(pixel.shape)
+    cell, pixel, shape = _cells_and_pixels(coords, grid_size, keep_z)
     cell_ends, by_cell = _build_csr(cell, pixel, math.prod(shape[1:]))
     pixel_ends, by_pixel = _build_csr(pixel, cell, cameras * height * width)
     return SplatPlan(
@@ -26,6 +22,18 @@ def splat_plan(
         pixel_ends.view(batches, cameras, height, width),
         by_pixel.view(*coords.shape[:-1], 2),
     )
+
+
+def _cells_and_pixels(
+    coords: Tensor, grid_size: Sequence[int] | Tensor, keep_z: bool
+) -> tuple[Tensor, Tensor, tuple[int, ...]]:
+    """Each point's cell, or -1, and its pixel, both (B, N); and the shape of all the cells."""
+    _, cameras, _, height, width, _ = coords.shape
+    cell, shape = flat_cells(coords, grid_size, keep_z)
+    cell = torch.where(cell < math.prod(shape), cell % max(math.prod(shape[1:]), 1), -1)
+    pixel = torch.arange(cameras * height * width, device=coords.device)
+    pixel = pixel.view(cameras, 1, height, width).expand(coords.shape[:-1]).flatten(1)
+    return cell.view(pixel.shape), pixel, shape
 
 
 def _build_csr(rows: Tensor, columns: Tensor, row_count: int) -> tuple[Tensor, Tensor]:
