@@ -8,7 +8,11 @@ import onnxruntime
 import pytest
 import torch
 
-each_exporter = pytest.mark.parametrize("dynamo", [pytest.param(True, marks=pytest.mark.exhaustive), False], ids=["dynamo", "torchscript"])
+each_exporter = pytest.mark.parametrize(
+    "dynamo",
+    [pytest.param(True, marks=pytest.mark.exhaustive), False],
+    ids=["dynamo", "torchscript"],
+)
 quiet_exporter = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::torch.jit.TracerWarning"
 )

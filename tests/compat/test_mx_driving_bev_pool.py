@@ -1,5 +1,6 @@
 """DrivingSDK's bev_pool, v2 and v3, on a grid whose sides all differ."""
 
+import io
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 import support as s
 import voxops
 from grids import coords_around
-from onnx_export import Exported, each_exporter, quiet_exporter
+from onnx_export import Calls, Exported, each_exporter, quiet_exporter
 from voxops.compat import mx_driving as mx
 
 B, D, H, W, C = SHAPE = 2, 3, 4, 7, 5
@@ -235,6 +236,8 @@ def test_onnx_with_constant_ranks_as_bevdet_deploys(dynamo):
     others = scene()[:2]
     exported = Exported(pool, factors, others, dynamo)
     torch.testing.assert_close(exported(*others), [products(ranks, *others)])
+    with pytest.raises(ValueError, match="opset_version of 16 or more, got 11"):
+        torch.onnx.export(Calls(pool), (factors,), io.BytesIO(), opset_version=11, dynamo=False)
 
 
 @pytest.mark.parametrize(("row", "name"), [(0, "depth"), (1, "feat"), (2, "bev")])

@@ -1,5 +1,6 @@
 """Each operator exports to standard ONNX operators with eager's results, or says that it cannot."""
 
+import io
 import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -123,6 +124,13 @@ def test_a_half_type_is_rounded_once(record):
     function = sample.bind(record.function)
     exported = Exported(function, sample.tensors, sample.tensors, dynamo=False)
     record.assert_close((exported(*sample.tensors), []), (function(*sample.tensors), []))
+
+
+def test_an_opset_whose_scatter_cannot_add_is_refused():
+    model = Calls(lambda *inputs: voxops.voxel_pool(*inputs, (1, 1, 1)))
+    inputs = [torch.zeros(1, 2, 3).int(), torch.ones(1, 2, 1)]
+    with pytest.raises(ValueError, match=r"^voxel_pool needs .* of 16 or more, got 15$"):
+        torch.onnx.export(model, (inputs,), io.BytesIO(), opset_version=15, dynamo=False)
 
 
 def test_a_program_is_refused_with_advice():

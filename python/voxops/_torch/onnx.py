@@ -17,12 +17,21 @@ def exporting_to_onnx() -> bool:
     return faking or torch._C._is_tracing()
 
 
+def check_opset(name: str) -> None:
+    """Before opset 16 a scatter cannot add: TorchScript's exporter keeps one term of a sum."""
+    from torch.onnx._internal.torchscript_exporter._globals import GLOBALS
+
+    if GLOBALS.in_onnx_export and (opset := GLOBALS.export_onnx_opset_version) < 16:
+        raise ValueError(f"{name} needs an ONNX opset_version of 16 or more, got {opset}")
+
+
 def in_standard_operators(name: str, allocate: Kernel, form: Kernel | None) -> Kernel:
     """What the exporter traces in an operator's place."""
 
     def kernel(*args: Any) -> Any:
         if form is None:
             raise _refusal(name, has_form=False)
+        check_opset(name)
         allocate(*args)  # for its checks
         return form(*args)
 

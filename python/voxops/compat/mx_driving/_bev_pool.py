@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..._checks import FLOAT_TYPES, Check
 from ..._torch.autograd import may_be_differentiated
-from ..._torch.onnx import exporting_to_onnx
+from ..._torch.onnx import check_opset, exporting_to_onnx
 from ..._widening import widened
 from ...ops.pooling.lift_splat import splat_csr
 from ...ops.pooling.splat_plan import build_csr
@@ -137,6 +137,7 @@ def _pool_products(
         weights, point = F.pad(weights, (1, 0)), _or_dropped(kept, point) + 1
     weights = weights.index_select(0, point)
     if exporting_to_onnx():  # a scatter needs no sort
+        check_opset("bev_pool")
         dropped = cell < 0
         products = weights[:, None] * rows.index_select(0, pixel.long().masked_fill(dropped, 0))
         return sum_in_cells(cell.long().masked_fill(dropped, cells), products, grid)
