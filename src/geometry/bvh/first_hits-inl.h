@@ -120,6 +120,7 @@ void search_wave(const HitSearch& job, const RegionOf& region, const OpenSearche
       context, std::min<int64_t>(team.size(), groups.count()),
       Searches::workspace_size(together, std::min(job.slots, longest)));
   team.for_each(groups.count(), [&](int64_t task, int thread) {
+    if (longest > 16 * kFirstWave) team.checkpoint();  // a search may test every leaf
     const auto [cloud, group] = groups[task];
     const int64_t row_to_index = job.points.first_index(cloud) - job.points.rows(cloud).begin;
     for (const auto& tree : forest.of(cloud)) {

@@ -110,15 +110,16 @@ class FilteredScan {
       count += hn::AllFalse(d, hn::AndNot(too_far, lanes)) ? 0 : 1;
     }
     std::fill_n(&ids[count], kTogether, 0);
+    LaneQueues<R, Best> queues(nearest);
     for (int64_t first = 0; first < count; first += kTogether) {
       const auto squares = measure(&ids[first], packet);
       for (int64_t i = 0; i < std::min(kTogether, count - first); ++i) {
-        const auto near = hn::And(lanes, hn::Le(squares[i], limit));
-        const auto candidates =
-            Neighbours<R>::at(hn::IfThenElse(near, squares[i], hn::NaN(d)), ids[first + i]);
-        if (!hn::AllFalse(d, candidates.beats(nearest.worst()))) nearest.offer(candidates);
+        const auto candidates = Neighbours<R>::at(squares[i], ids[first + i]);
+        const auto near = hn::And(hn::Le(squares[i], limit), candidates.beats(nearest.worst()));
+        queues.add(candidates, hn::And(lanes, near));
       }
     }
+    queues.flush();
     count_work(count);
   }
 

@@ -31,6 +31,7 @@ struct PacketTraversal {
   Triple<D> queries;
   const Bvh<R>& tree;
   Best& nearest;
+  const Team& team;
   int64_t steps = 0;
 
   void start() {
@@ -80,7 +81,7 @@ struct PacketTraversal {
         const int child = std::countr_zero(wanted);
         const Lanes still = wanting(child);
         if (hn::AllFalse(d, still)) continue;
-        ++steps;
+        if (++steps % 1024 == 0) team.checkpoint();
         level == 0 ? scan(index * kFanout + child, still)
                    : visit(level - 1, index * kFanout + child, still);
       }
@@ -162,7 +163,7 @@ void search_by_tree(const Search& search, const Context& context) {
       auto nearest = make(0, lanes);
       for (const auto& cloud : points.of(own.cloud)) {
         PacketTraversal<R, decltype(nearest)>{load_packet(own.bvh, std::span(starts, lanes)),
-                                              cloud.bvh, nearest}
+                                              cloud.bvh, nearest, team}
             .start();
       }
       for (int lane = 0; lane < lanes; ++lane) {

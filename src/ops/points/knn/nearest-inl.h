@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <span>
 
 #include "base/scratch.h"
 #include "geometry/bvh/node-inl.h"
@@ -71,7 +70,7 @@ struct NeighbourArrays {
 template <class R>
 class SortedLanes {
  public:
-  static constexpr int64_t kMaxK = 32;
+  static constexpr int64_t kMaxK = 128;
 
   explicit SortedLanes(int64_t k) : k_(k) {
     for (int64_t rank = 0; rank < k; ++rank) ranks_[rank].store(Neighbours<R>::missing());
@@ -79,13 +78,18 @@ class SortedLanes {
 
   HWY_INLINE Neighbours<R> worst() const { return ranks_[k_ - 1].load(); }
 
-  // Each comparison is with the candidate, so that none waits for the one before.
+  // Each comparison is with the candidates, so that none waits for the one before.
   HWY_INLINE void offer(const Neighbours<R>& candidates) {
-    Neighbours<R> carried = candidates;
-    for (auto& rank : std::span(ranks_).first(k_)) {
-      const Neighbours<R> held = rank.load();
+    constexpr int64_t kSkip = 8;  // ranks that are passed over at once if no lane beats the last
+    int64_t rank = 0;
+    while (rank + kSkip < k_ &&
+           hn::AllFalse(NodeTag<R>(), candidates.beats(ranks_[rank + kSkip - 1].load()))) {
+      rank += kSkip;
+    }
+    for (Neighbours<R> carried = candidates; rank < k_; ++rank) {
+      const Neighbours<R> held = ranks_[rank].load();
       const auto better = candidates.beats(held);
-      rank.store(carried.where(better, held));
+      ranks_[rank].store(carried.where(better, held));
       carried = held.where(better, carried);
     }
   }
@@ -100,7 +104,7 @@ class SortedLanes {
   std::array<NeighbourArrays<R>, kMaxK> ranks_;
 };
 
-// For any k: a heap for each of the first `lanes`. The other lanes must be offered only NaN.
+// For any k: a heap for each of the first `lanes`. The others must be offered nothing that wins.
 template <class R>
 class HeapLanes {
  public:
@@ -135,7 +139,41 @@ class HeapLanes {
   std::array<Nearest<R>, kLanes<D>> heaps_;
 };
 
-// Chooses between those two, and holds the heaps of a few packets for each thread.
+// Queues candidates lane by lane, for when each suits few lanes. One offer then serves them all.
+template <class R, class Best>
+class LaneQueues {
+ public:
+  explicit LaneQueues(Best& nearest) : nearest_(nearest) {}
+
+  HWY_INLINE void add(const Neighbours<R>& candidates, hn::Mask<NodeTag<R>> lanes) {
+    NeighbourArrays<R> offered;
+    offered.store(candidates);
+    for (auto bits = hn::BitsFromMask(NodeTag<R>(), lanes); bits != 0; bits &= bits - 1) {
+      const int lane = std::countr_zero(bits), place = lengths_[lane]++;
+      if (place == longest_) places_[longest_++].store(Neighbours<R>::missing());
+      places_[place].distance2[lane] = offered.distance2[lane];
+      places_[place].id[lane] = offered.id[lane];
+    }
+    if (longest_ == kCapacity) flush();
+  }
+
+  void flush() {
+    for (int place = 0; place < longest_; ++place) nearest_.offer(places_[place].load());
+    lengths_ = {};
+    longest_ = 0;
+  }
+
+ private:
+  static constexpr int kCapacity = 32;
+
+  Best& nearest_;
+  std::array<NeighbourArrays<R>, kCapacity> places_;
+  std::array<int, kLanes<NodeTag<R>>> lengths_{};
+  int longest_ = 0;
+};
+
+// Chooses between `SortedLanes` and `HeapLanes`, and holds the heaps of a few packets for each
+// thread.
 template <class R>
 class NearestLanes {
  public:
