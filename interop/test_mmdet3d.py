@@ -142,3 +142,22 @@ except NotImplementedError as error:
     assert "box_iou_rotated needs a compiled mmcv" in removed
     assert answers == "[-1, -1, 0] [[1.0]]"
     assert "roi_align_forward is not provided by voxops" in lacking
+
+
+def test_the_iou_loss_moves_a_box_onto_its_target(mmdet3d):
+    code = """
+import torch, voxops
+voxops.compat.install()
+from mmdet3d.models.losses import RotatedIoU3DLoss
+target = torch.tensor([[0.0, 0, 0, 4, 2, 1.5, 0.3]])
+box = torch.tensor([[1.0, 0.5, 0.3, 3, 1.5, 1, -0.2]], requires_grad=True)
+optimizer = torch.optim.Adam([box], 0.02)
+for step in range(200):
+    optimizer.zero_grad()
+    (loss := RotatedIoU3DLoss()(box, target)).backward()
+    optimizer.step()
+    print(loss.item())
+"""
+    losses = [float(line) for line in mmdet3d.run("-c", code).splitlines()]
+    assert losses[0] > 0.6
+    assert losses[-1] < 0.05

@@ -10,6 +10,7 @@ import sys
 FUNCTIONS = {
     "ball_query": ["ball_query"],
     "box_iou_rotated": ["box_iou_rotated"],
+    "diff_iou_rotated": ["diff_iou_rotated_2d", "diff_iou_rotated_3d"],
     "furthest_point_sample": ["furthest_point_sample", "furthest_point_sample_with_dist"],
     "gather_points": ["gather_points"],
     "group_points": ["grouping_operation"],

@@ -263,6 +263,52 @@ def test_iou3d_has_the_gradient_of_its_heights_and_volumes(ops):
     assert not others.grad[1:3].any()
 
 
+BEV = [0, 1, 3, 4, 6]
+each_loss = pytest.mark.parametrize(
+    ("name", "columns"), [("diff_iou_rotated_2d", BEV), ("diff_iou_rotated_3d", [*range(7)])]
+)
+
+
+def test_the_differentiable_ious_pair_boxes_and_take_z_for_the_centre(ops):
+    a = torch.tensor([[[1.0, 0, 0, 4, 2, 4, 0]], [[0, 0, 0, 8, 1, 1, math.pi / 4]]])
+    b = torch.tensor([[[0.0, 0, 2, 4, 2, 2, 0, 9]], [[2, 2, 0, -2, -0.5, 1, math.pi / 4, 9]]])
+    flat = ops.diff_iou_rotated_2d(box1=a.requires_grad_()[..., BEV], box2=b[..., BEV])
+    assert_is(flat, [[0.6], [1 / 8]])
+    assert_is(torch.autograd.grad(flat[0], a)[0][0, 0, 0], -0.32)
+    assert_is(ops.diff_iou_rotated_3d(box3d1=a, box3d2=b), [[6 / (32 + 16 - 6)], [1 / 8]])
+
+
+@each_loss
+def test_the_differentiable_ious_match_finite_differences(ops, name, columns):
+    boxes = torch.rand(2, 2, 4, 7, dtype=torch.float64) + torch.tensor([0, 0, 0, 1, 1, 1, 0])
+    boxes[..., 6] *= 2 * math.pi
+    a, b = (part[..., columns].requires_grad_() for part in boxes)
+    assert (getattr(ops, name)(a, b) > 0).all()
+    assert torch.autograd.gradcheck(getattr(ops, name), (a, b))
+
+
+@each_loss
+@s.each_float
+def test_the_differentiable_ious_stay_finite(ops, name, columns, dtype):
+    box = torch.tensor([0.0, 0, 0, 4, 2, 2, 0])
+    others = box.repeat(1, 5, 1)  # identical, touching at a side, at a corner, disjoint, and empty
+    others[0, 1:4, :2], others[0, 4, 3:6] = torch.tensor([[4, 0], [4, 2], [9, 9]]), 0
+    pair = [boxes[..., columns].to(dtype) for boxes in (box.expand_as(others), others)]
+    iou, *grads = s.with_gradients(getattr(ops, name), pair, torch.ones(1, 5, dtype=dtype))
+    assert_is(iou, torch.tensor([[1, 0, 0, 0, 0]], dtype=dtype))
+    assert all(grad.isfinite().all() and not grad[0, 3:].any() for grad in grads)
+
+
+@each_loss
+def test_the_differentiable_ious_need_two_batches_alike(ops, name, columns):
+    boxes, iou = torch.ones(2, 3, len(columns), requires_grad=True), getattr(ops, name)
+    iou(boxes[:, :0], boxes[:, :0]).sum().backward()
+    assert not boxes.grad.any()
+    for other in (boxes.transpose(0, 1), boxes[0], torch.ones(2, 3, 12 - len(columns))):
+        with pytest.raises(ValueError, match=rf"^{name}: \w+2 must have shape \(B, N, "):
+            iou(boxes, other)
+
+
 def test_two_negative_sides_span_the_same_rectangle(ops):
     signs = torch.tensor([[1, 1], [-1, -1], [-1, 1]])
     flat = torch.cat([torch.zeros(3, 2), signs * torch.tensor([4, 2]), torch.ones(3, 1)], 1)

@@ -9,18 +9,20 @@ from ..._checks import Check
 _COLUMNS_IN_3D = 7
 
 
-def as_boxes(check: Check, columns: int, **boxes: Tensor) -> list[Tensor]:
-    """Each as (N, `columns`), without any extra columns. No boxes may come in any shape.
+def has_columns(boxes: Tensor, columns: int) -> bool:
+    """Or more, but not seven where fewer are due: a 3D box must not pass for another format."""
+    return boxes.shape[-1] == columns or columns < boxes.shape[-1] != _COLUMNS_IN_3D
 
-    Seven columns are refused where fewer are due, so that a 3D box cannot pass for another format.
-    """
+
+def as_boxes(check: Check, columns: int, **boxes: Tensor) -> list[Tensor]:
+    """Each as (N, `columns`), without any extra columns. No boxes may come in any shape."""
     check.tensors(**boxes)
     results = []
     for name, tensor in boxes.items():
         if tensor.ndim != 2 or tensor.shape[1] != columns:
             if tensor.ndim > 0 and tensor.shape[0] == 0:
                 tensor = tensor.reshape(0, columns)
-            elif tensor.ndim != 2 or tensor.shape[1] < columns or tensor.shape[1] == _COLUMNS_IN_3D:
+            elif tensor.ndim != 2 or not has_columns(tensor, columns):
                 check.bad_shape(name, tensor, f"(N, {columns})")
             tensor = tensor[:, :columns]
         results.append(tensor)

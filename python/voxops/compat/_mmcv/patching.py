@@ -23,6 +23,7 @@ Function = Callable[..., Any]
 _WRAPPERS: dict[str, list[Function]] = {
     "ball_query": [points.ball_query],
     "box_iou_rotated": [boxes.box_iou_rotated],
+    "diff_iou_rotated": [boxes.diff_iou_rotated_2d, boxes.diff_iou_rotated_3d],
     "furthest_point_sample": [points.furthest_point_sample, points.furthest_point_sample_with_dist],
     "gather_points": [points.gather_points],
     "group_points": [points.grouping_operation],
