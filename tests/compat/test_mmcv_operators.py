@@ -194,7 +194,11 @@ def test_voxelization_gives_z_first(ops):
 
 def test_the_grid_is_float32_beside_float64_points(ops):
     point = torch.full((1, 3), 0.5, dtype=torch.float64)  # float32's 0.1 is a little over a tenth
-    assert ops.voxelization(point, [0.1] * 3, [0, 0, 0, 1, 1, 1], -1).tolist() == [[4, 4, 4]]
+    for call in (
+        ops.voxelization,
+        torch.compile(ops.voxelization, fullgraph=True, backend="eager"),
+    ):
+        assert call(point, [0.1] * 3, [0, 0, 0, 1, 1, 1], -1).tolist() == [[4, 4, 4]]
 
 
 @pytest.mark.usefixtures("ops")

@@ -1,8 +1,8 @@
 """Voxelization. Coordinates are int32 (z, y, x)."""
 
+import struct
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -26,7 +26,7 @@ def voxelization(
         check = Check("voxelization")
         size = check.numbers("voxel_size", as_numbers(voxel_size), 3)
         bounds = check.numbers("coors_range", as_numbers(coors_range), 6)
-        voxel_size, coors_range = (np.array(part, np.float32).tolist() for part in (size, bounds))
+        voxel_size, coors_range = _in_float32(size), _in_float32(bounds)
     if -1 in (max_points, max_voxels):
         return coords_of_points(points, voxel_size, coors_range)
     voxels, coords, counts = fill_voxels(points, voxel_size, coors_range, max_points, max_voxels)
@@ -62,6 +62,11 @@ def hard_voxelize_forward(
     used = len(filled)
     voxels[:used], coors[:used], num_points_per_voxel[:used] = filled, coords.flip(-1), counts
     voxel_num.fill_(used)
+
+
+def _in_float32(values: list[float]) -> list[float]:
+    """Rounded without a tensor, which `torch.compile` could not read back."""
+    return [struct.unpack("f", struct.pack("f", value))[0] for value in values]
 
 
 def _check_three_axes(check: Check, axes: int) -> None:
