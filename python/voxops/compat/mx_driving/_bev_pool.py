@@ -11,10 +11,10 @@ from ..._checks import FLOAT_TYPES, Check
 from ..._torch.autograd import may_be_differentiated
 from ..._torch.onnx import check_opset, exporting_to_onnx
 from ..._widening import widened
+from ...ops.pooling._onnx import sum_in_cells
 from ...ops.pooling.lift_splat import splat_csr
 from ...ops.pooling.splat_plan import build_csr
 from ...ops.pooling.voxel_pool import voxel_pool
-from ...reference._common.cells import sum_in_cells
 from .._common.casts import as_indices, as_ints
 
 
@@ -140,7 +140,7 @@ def _pool_products(
         check_opset("bev_pool")
         dropped = cell < 0
         products = weights[:, None] * rows.index_select(0, pixel.long().masked_fill(dropped, 0))
-        return sum_in_cells(cell.long().masked_fill(dropped, cells), products, grid)
+        return sum_in_cells(cell.long().masked_fill(dropped, cells), products.t(), grid)
 
     # As `lift_splat` on one camera, whose points are the ranks and whose pixels are `feat`'s rows.
     weights, context = weights[(None,) * 4], rows.T[None, None, :, None]

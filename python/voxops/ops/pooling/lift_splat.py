@@ -14,8 +14,8 @@ from ..._torch.autograd import save_needed, save_tensors, saved_needed
 from ..._torch.bilinear import differentiate_gradients
 from ..._torch.library import define
 from ..._widening import widened
-from ...reference._common.cells import sum_in_cells
 from ...reference.pooling.lift_splat import _sddmm, _spmm
+from ._onnx import sum_in_cells
 
 _check = Check("lift_splat")
 
@@ -97,9 +97,9 @@ def _for_onnx(depth: Tensor, context: Tensor, *rest: Any) -> Tensor:
     shape, cell = cell_ends.shape, pixel_entries[..., 1].flatten(1).long()
     first = torch.arange(shape[0], device=cell.device)[:, None] * math.prod(shape[1:])
     cell = torch.where(cell >= 0, first + cell, math.prod(shape)).flatten()
-    rays, pixels = (widened(factor).permute(0, 1, 3, 4, 2) for factor in (depth, context))
-    products = rays.unsqueeze(5) * pixels.unsqueeze(4)
-    return sum_in_cells(cell, products.flatten(0, 4), shape).to(depth.dtype)
+    rays, pixels = widened(depth).permute(0, 1, 3, 4, 2), widened(context).permute(2, 0, 1, 3, 4)
+    products = pixels.unsqueeze(5) * rays  # (C, B, cams, H, W, D)
+    return sum_in_cells(cell, products.flatten(1), shape).to(depth.dtype)
 
 
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:

@@ -9,7 +9,10 @@ from ... import _core, reference
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from ..._runtime import as_output, to_dlpack
 from ..._torch.library import define
+from ..._widening import widened
+from ...reference._common.cells import flat_cells
 from ...reference.pooling.voxel_pool import _voxel_pool_backward
+from ._onnx import sum_in_cells
 
 _CORE_MAX_RANK = 8
 
@@ -70,6 +73,11 @@ def _portable(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z
     return reference.voxel_pool(coords, features, grid_size, keep_z=keep_z)
 
 
+def _for_onnx(coords: Tensor, features: Tensor, grid_size: Sequence[int], keep_z: bool) -> Tensor:
+    cell, shape = flat_cells(coords, grid_size, keep_z)
+    return sum_in_cells(cell, widened(features).flatten(0, -2).t(), shape).to(features.dtype)
+
+
 def _save(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
     ctx.save_for_backward(inputs[0])
     ctx.point_axes = list(inputs[1].shape[1:-1])
@@ -86,7 +94,7 @@ _forward = define(
     allocate=_allocate,
     native=_native,
     portable=_portable,
-    onnx=_portable,
+    onnx=_for_onnx,
     save=_save,
     backward=_differentiate,
 )

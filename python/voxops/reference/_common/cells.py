@@ -1,4 +1,4 @@
-"""From voxel coordinates to flat cell indices, and sums in those cells."""
+"""From voxel coordinates to flat cell indices."""
 
 import math
 from collections.abc import Sequence
@@ -21,13 +21,3 @@ def flat_cells(
     batch = torch.arange(batches, device=coords.device)[:, None]
     layer = batch * depth + z if keep_z else batch
     return torch.where(inside, (layer * height + y) * width + x, math.prod(shape)).flatten(), shape
-
-
-def sum_in_cells(cell: Tensor, rows: Tensor, shape: Sequence[int]) -> Tensor:
-    """Sums rows, (N, C), by their `flat_cells`, into (B, C, [Z,] Y, X).
-
-    `scatter_add` is the one scatter that ONNX's exporters and runtime get right for repeated cells.
-    """
-    cells, channels = math.prod(shape), rows.shape[1]
-    sums = rows.new_zeros(cells + 1, channels).scatter_add_(0, cell[:, None].expand_as(rows), rows)
-    return sums[:cells].view(*shape, channels).movedim(len(shape), 1)

@@ -1,10 +1,11 @@
+import math
 from collections.abc import Sequence
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..._widening import widened
-from .._common.cells import flat_cells, sum_in_cells
+from .._common.cells import flat_cells
 
 
 def voxel_pool(
@@ -12,7 +13,10 @@ def voxel_pool(
 ) -> Tensor:
     """See `voxops.voxel_pool`."""
     cell, shape = flat_cells(coords, grid_size, keep_z)
-    return sum_in_cells(cell, widened(features).flatten(0, -2), shape).to(features.dtype)
+    cells, channels = math.prod(shape), features.shape[-1]
+    rows = widened(features).reshape(cell.shape[0], channels)
+    sums = rows.new_zeros(cells + 1, channels).scatter_add_(0, cell[:, None].expand_as(rows), rows)
+    return sums[:cells].view(*shape, channels).movedim(len(shape), 1).to(features.dtype)
 
 
 def _voxel_pool_backward(
