@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch._dynamo import config as dynamo_config
 from torch._dynamo import convert_frame
 from torch._functorch import config as functorch_config
 from torch._inductor import config as inductor_config
@@ -56,7 +57,8 @@ def assert_compile_together(records, stance, **options):
 
 
 def test_compile_makes_one_graph_of_all_operators_for_every_size():
-    assert_compile_together(RECORDS, "fail_on_recompile", fullgraph=True, dynamic=True)
+    with dynamo_config.patch(specialize_float=True):  # saves tracing it all a second time
+        assert_compile_together(RECORDS, "fail_on_recompile", fullgraph=True, dynamic=True)
 
 
 @each_record_with(lambda record: record.sized_by_data)
