@@ -28,6 +28,7 @@ using Draw = std::function<double()>;
 struct Kind {
   const char* name;
   void (*change)(Detection& car, const Draw& draw);
+  double most_steps = 28;  // for a box, on average
 };
 
 void pile_up(Detection& car, const Draw& draw) {
@@ -35,7 +36,7 @@ void pile_up(Detection& car, const Draw& draw) {
   car.y = draw();
 }
 
-constexpr std::array<Kind, 15> kKinds{{
+constexpr std::array<Kind, 16> kKinds{{
     {"cars", [](Detection&, const Draw&) {}},
     {"a few wide",
      [](Detection& car, const Draw& draw) {
@@ -46,13 +47,15 @@ constexpr std::array<Kind, 15> kKinds{{
        const double scale = std::pow(10, 6 * draw() - 3);
        car.length *= scale;
        car.width *= scale;
-     }},
+     },
+     48},
     {"all shapes",
      [](Detection& car, const Draw& draw) {
        car.length *= std::pow(10, 4 * draw() - 2);
        car.width *= std::pow(10, 4 * draw() - 2);
-     }},
-    {"one crowd", pile_up},
+     },
+     128},
+    {"one crowd", pile_up, 64},
     {"many labels",
      [](Detection& car, const Draw& draw) {
        pile_up(car, draw);
@@ -79,6 +82,7 @@ constexpr std::array<Kind, 15> kKinds{{
        car.length = 30;
        car.width = 1e-3;
      }},
+    {"hatching", [](Detection& car, const Draw&) { car = {car.x, car.y, 1e3, 1e-5, 0.8}; }, 72},
     {"invalid",
      [](Detection& car, const Draw& draw) {
        if (draw() < 0.2) car.x = INFINITY;
@@ -136,10 +140,11 @@ bool is_sanitized() { return guard_bytes() == 0; }
 
 TEST(NmsBevScaling, ABoxTakesFewSteps) {
   if (is_sanitized()) GTEST_SKIP() << "too slow";
+  EXPECT_GE(Scene(kKinds[0], 100, DType::kFloat32).steps_per_box(0.5), 1);
   for (const Kind& kind : kKinds) {
     const Scene scene(kind, 1 << 13, DType::kFloat32);  // a search of all leaves takes 512 steps
     for (const double threshold : kThresholds) {
-      EXPECT_LE(scene.steps_per_box(threshold), threshold == 1 ? 0 : 128)
+      EXPECT_LE(scene.steps_per_box(threshold), threshold == 1 ? 0 : kind.most_steps)
           << kind.name << " at " << threshold;
     }
   }

@@ -54,6 +54,37 @@ def test_equals_brute_force(data, seed, dtype, kind, count):
     assert kept.tolist() == greedy(too_much, scores)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("aspect", [1, 2.5, 1000])
+@pytest.mark.parametrize("jitter", [1e-5, 0.03, 0.3, 3])
+def test_near_copies_at_thresholds_that_many_pairs_just_meet(dtype, aspect, jitter):
+    """Where the bounds that prune a search are tightest. Any side may stay, or move by itself."""
+    count = 700
+    moves = jitter * torch.randn(5, count).double() * (torch.rand(5, count) < 0.5)
+    front, back = aspect * moves[:2].exp()
+    left, right = moves[2:4].exp()
+    yaw = 1.5 + moves[4] / aspect
+    along, across = (front - back) / 2, (left - right) / 2
+    x, y = along * yaw.cos() - across * yaw.sin(), along * yaw.sin() + across * yaw.cos()
+    boxes = torch.stack([x, y, front + back, left + right, yaw], 1)
+    boxes[::3] = boxes[::3, [0, 1, 3, 2, 4]] + torch.tensor([0, 0, 0, 0, math.pi / 2]).double()
+    boxes, scores = boxes.to(dtype), torch.rand(count)
+    ious = box_iou_bev(boxes, boxes)
+    for threshold in ious[:20].quantile(torch.tensor([0.1, 0.5, 0.9, 0.99], dtype=dtype)).tolist():
+        assert nms_bev(boxes, scores, threshold).tolist() == greedy(ious > threshold, scores)
+
+
+@s.each_isa
+def test_labels_of_all_sizes_equal_a_call_for_each():
+    boxes, scores = clouds.boxes_near(clouds.cloud("walk", 1, 50), 7000)[0], torch.rand(7000)
+    labels = (60 * torch.rand(7000) ** 4).long() * 2**57 - 2**62
+    groups = ((labels == label).nonzero()[:, 0] for label in labels.unique())
+    expected = torch.cat([rows[nms_bev(boxes[rows], scores[rows], 0.4)] for rows in groups])
+    kept = nms_bev(boxes, scores, 0.4, labels=labels)
+    assert torch.equal(kept.sort().values, expected.sort().values)
+    assert (scores[kept].diff() <= 0).all()
+
+
 @s.each_isa
 def test_equals_shapely_and_the_reference():
     boxes = clouds.boxes_near(clouds.cloud("walk", 1, 99), 90)[0][:, [0, 1, 3, 4, 6]]

@@ -29,8 +29,9 @@ struct Derivative {
     int64_t column = 0;
     for (int i = 0; i < kBoxColumns; ++i) {
       const bool vertical = i == 2 || i == 5;
-      if (!vertical || columns == kBoxColumns)
+      if (!vertical || columns == kBoxColumns) {
         write(column++, vertical && !origin ? 0 : gradient[i]);
+      }
     }
   }
 };

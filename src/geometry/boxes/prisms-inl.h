@@ -32,6 +32,14 @@ HWY_INLINE DoubleLanes lanes_of(hn::Vec<Doubles> vector) {
   return lanes;
 }
 
+HWY_INLINE PrismLanes broadcast(const Prism<double>& prism) {
+  PrismLanes lanes;
+  for (int field = 0; field < kPrismFields; ++field) {
+    lanes[field] = hn::Set(Doubles(), prism[field]);
+  }
+  return lanes;
+}
+
 class Prisms {
  public:
   // They are padded with NaN to a multiple of this, so that vectors and BVH leaves load whole.

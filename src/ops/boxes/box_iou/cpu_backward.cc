@@ -81,8 +81,9 @@ void differentiate_all(const Gradient& job, const Prisms& own, const Prisms& oth
         for_each_near(lanes, others,
                       [&](const PrismLanes& near, std::span<const int64_t> rows) HWY_ATTR {
                         const Terms terms = terms_of(job.of, lanes, near, weights, rows);
-                        for (size_t lane = 0; lane < rows.size(); ++lane)
+                        for (size_t lane = 0; lane < rows.size(); ++lane) {
                           add_lane(terms, lane, sum);
+                        }
                       });
         write_gradient(job, box, sum);
       });

@@ -3,6 +3,7 @@
 // thread then resolves the round in order.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <bitset>
 #include <cmath>
 #include <span>
@@ -26,10 +27,12 @@ namespace voxops::ops::boxes::nms_bev::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kFirstRound = 16, kRound = 256;  // rounds double from one to the other
+constexpr auto kIou = OverlapMeasure::kOverUnion;
+constexpr int64_t kAtOnce = kLanes<Doubles>;
 static_assert(Prisms::kPadding % kFanout == 0);
 
-// Most searches end quickly by place alone. One tests shapes too after this many steps, and at a
-// node with more than this many children nearby.
+// Most searches end quickly by place alone. One tests shapes too after this many steps, and before
+// it descends into more than this many nodes.
 constexpr int64_t kQuickSteps = 12;
 constexpr int kFewChildren = 4;
 
@@ -48,6 +51,16 @@ uint32_t bits_meeting(Range slots, int level, int64_t index) {
   const int64_t first = std::max<int64_t>((slots.begin >> shift) - index * kFanout, 0);
   const int64_t last = std::min(((slots.end - 1) >> shift) - index * kFanout, kFanout - 1);
   return (2U << last) - (1U << first);
+}
+
+// A leaf's boxes whose centres may be in a region.
+uint32_t bits_centred_in(const Bvh<double>& tree, int64_t leaf, const Box<double>& region) {
+  return node_bits<double>([&](auto d, int64_t i) HWY_ATTR {
+    const Triple<decltype(d)> centres{hn::Load(d, tree.coordinates(0) + leaf * kFanout + i),
+                                      hn::Load(d, tree.coordinates(1) + leaf * kFanout + i),
+                                      hn::Zero(d)};
+    return may_touch(d, region, {centres, centres});
+  });
 }
 
 // The boxes in a BVH of their centres, with the arrays beside it. Those are indexed by slot.
@@ -100,54 +113,86 @@ struct Suppressors {
   std::bitset<kRound> undecided;  // by rank within the round
 };
 
+// One box's search for the better, active boxes that may suppress it.
+class Search {
+ public:
+  Search(const Job& job, const BoxIndex& boxes, const ActiveMask& active, const Footprint& box)
+      : boxes_(boxes),
+        active_(active),
+        box_(box),
+        least_(least_iou(job, box)),
+        region_(boxes.region(box, least_)) {}
+
+  int64_t steps() const { return steps_; }
+
+  HWY_INLINE uint32_t children(int level, int64_t index) {
+    const uint32_t labelled = bits_meeting(box_.label(), level, index);
+    uint32_t near = labelled & active_.children(level, index);
+    if (near == 0 || (level > 0 && std::has_single_bit(labelled))) return near;
+    near &= bits_touching(boxes_.tree.node(level, index), region_);
+    if (level > 0) near &= boxes_.shapes.bits_of_like_area(level, index, box_, least_);
+    const int64_t few = ++steps_ > kQuickSteps ? 0 : level > 0 ? kFewChildren : kFanout;
+    if (std::popcount(near) <= few) return near;
+    ++steps_;
+    return near & boxes_.shapes.bits_alike(level, index, box_, least_);
+  }
+
+  // `own` is the box's prism.
+  HWY_INLINE uint32_t candidates(int64_t leaf, const PrismLanes& own) {
+    ++steps_;
+    uint32_t better = active_.points(leaf) & bits_meeting(box_.label(), -1, leaf) &
+                      bits_below(&boxes_.ranks[leaf * kFanout], box_.rank());
+    if (better != 0 && boxes_.by_centres) better &= bits_centred_in(boxes_.tree, leaf, region_);
+    const Doubles d;
+    uint32_t close = 0;
+    for (int64_t i = 0; better >> i != 0; i += kAtOnce) {
+      if ((better >> i) % (1U << kAtOnce) == 0) continue;
+      const PrismLanes others = boxes_.prisms.from(leaf * kFanout + i);
+      const Overlap<Doubles> overlap(others, own);
+      const auto bound = overlap.measure_of(kIou, overlap.area_bound());
+      close |= hn::BitsFromMask(d, hn::Gt(bound, hn::Set(d, least_))) << i;
+    }
+    return better & close;
+  }
+
+ private:
+  const BoxIndex& boxes_;
+  const ActiveMask& active_;
+  const Footprint& box_;
+  double least_;
+  Box<double> region_;
+  int64_t steps_ = 0;
+};
+
 Suppressors find_suppressors(const Job& job, const BoxIndex& boxes, const ActiveMask& active,
                              Range round, int64_t slot) {
   const Footprint& box = boxes.footprints[slot];
   Suppressors suppressors;
   if (!box.is_solid() || box.label().size() == 1) return suppressors;
 
-  constexpr auto kIou = OverlapMeasure::kOverUnion;
-  const PrismLanes own = boxes.prisms.broadcast(slot);
-  CandidateQueue close(boxes.prisms,
-                       [&](const PrismLanes& others, std::span<const int64_t> slots) HWY_ATTR {
-                         const auto ious = lanes_of(Overlap<Doubles>(others, own).measure(kIou));
-                         for (size_t i = 0; i < slots.size(); ++i) {
-                           if (!job.exceeds_threshold(ious[i])) continue;
-                           const int32_t better = boxes.ranks[slots[i]];
-                           if (better < round.begin) {
-                             suppressors.kept = true;
-                           } else {
-                             suppressors.undecided.set(better - round.begin);
-                           }
-                         }
-                       });
-  const double least = least_iou(job, box);
-  const Box<double> region = boxes.region(box, least);
-  int64_t steps = 0;
-  boxes.tree.search(
-      [&](int level, int64_t index) HWY_ATTR {
-        const uint32_t near = bits_touching(boxes.tree.node(level, index), region) &
-                              active.children(level, index) &
-                              bits_meeting(box.label(), level, index);
-        if (std::popcount(near) <= (++steps <= kQuickSteps ? kFewChildren : 0)) return near;
-        ++steps;
-        return near & boxes.shapes.bits_alike(level, index, box, least);
-      },
-      [&](int64_t leaf) HWY_ATTR {
-        ++steps;
-        const uint32_t better = active.points(leaf) & bits_meeting(box.label(), -1, leaf) &
-                                bits_below(&boxes.ranks[leaf * kFanout], box.rank());
-        if (better == 0) return true;
-        close.add(leaf * kFanout, better & node_bits<double>([&](auto d, int64_t i) HWY_ATTR {
-                                    const PrismLanes others = boxes.prisms.from(leaf * kFanout + i);
-                                    const Overlap<Doubles> overlap(others, own);
-                                    return hn::Gt(overlap.measure_of(kIou, overlap.area_bound()),
-                                                  hn::Set(d, least));
-                                  }));
-        return !suppressors.kept;
-      });
+  const PrismLanes own = broadcast(box.prism());
+  const auto judge = [&](const PrismLanes& others, std::span<const int64_t> slots) HWY_ATTR {
+    const auto ious = lanes_of(Overlap<Doubles>(others, own).measure(kIou));
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (!job.exceeds_threshold(ious[i])) continue;
+      const int32_t better = boxes.ranks[slots[i]];
+      if (better < round.begin) {
+        suppressors.kept = true;
+      } else {
+        suppressors.undecided.set(better - round.begin);
+      }
+    }
+  };
+  CandidateQueue close(boxes.prisms, judge);
+  Search search(job, boxes, active, box);
+  boxes.tree.search([&](int level, int64_t index)
+                        HWY_ATTR { return search.children(level, index); },
+                    [&](int64_t leaf) HWY_ATTR {
+                      close.add(leaf * kFanout, search.candidates(leaf, own));
+                      return !suppressors.kept;
+                    });
   close.finish();
-  count_work(steps);
+  count_work(search.steps());
   return suppressors;
 }
 
@@ -159,8 +204,9 @@ std::bitset<kRound> resolve_round(const Job& job, const BoxIndex& boxes, ActiveM
   std::array<Suppressors, kRound> suppressors;
   const auto search = [&] {
     Team(context, 512 * round.size()).for_each(round.size(), [&](int64_t i, int /*thread*/) {
-      if (!suppressors[i].kept)
+      if (!suppressors[i].kept) {
         suppressors[i] = find_suppressors(job, boxes, active, round, slots[i]);
+      }
     });
   };
   if (crowded) search();
@@ -177,14 +223,15 @@ std::bitset<kRound> resolve_round(const Job& job, const BoxIndex& boxes, ActiveM
   return kept;
 }
 
-void suppress(const Job& job, const Keyed* ranking, const Context& context) {
-  const BoxIndex boxes(job, ranking, context);
+// Sets `is_kept` for each box, by index.
+void suppress(const Job& job, const Keyed* by_score, bool* is_kept, const Context& context) {
+  const Scratch<Keyed> ranking = rank_boxes(job.labels, by_score, context);
+  const BoxIndex boxes(job, ranking.data(), context);
   const Scratch<int64_t> slot_of(context, boxes.count);
   for (int64_t slot = 0; slot < boxes.count; ++slot) slot_of[boxes.ranks[slot]] = slot;
 
   const Scratch<uint16_t> words(context, ActiveMask::words(boxes.tree));
   ActiveMask active(boxes.tree, words.data());
-  *job.count = 0;
   bool crowded = false;
   for (Range round{0, 0}; round.end < boxes.count;) {
     round = {round.end,
@@ -192,7 +239,7 @@ void suppress(const Job& job, const Keyed* ranking, const Context& context) {
     const auto kept =
         resolve_round(job, boxes, active, round, &slot_of[round.begin], crowded, context);
     for (int64_t i = 0; i < round.size(); ++i) {
-      if (kept[i]) job.kept[(*job.count)++] = ranking[round.begin + i].value;
+      is_kept[ranking[round.begin + i].value] = kept[i];
     }
     crowded = 2 * static_cast<int64_t>(kept.count()) < round.size();
   }
@@ -206,10 +253,15 @@ HWY_AFTER_NAMESPACE();
 namespace voxops::ops::boxes::nms_bev {
 
 void suppress_on_cpu(const Job& job, const Context& context) {
-  const Scratch<Keyed> ranking = rank_by_score(job.scores, context);
-  if (!job.keeps_all()) return VOXOPS_DISPATCH(suppress)(job, ranking.data(), context);
-  *job.count = job.boxes.rows();
-  for (int64_t rank = 0; rank < *job.count; ++rank) job.kept[rank] = ranking[rank].value;
+  const int64_t count = job.boxes.rows();
+  const Scratch<Keyed> by_score = sort_by_score(job.scores, context);
+  const Scratch<bool> is_kept(context, count);
+  std::fill_n(is_kept.data(), count, true);
+  if (!job.keeps_all()) VOXOPS_DISPATCH(suppress)(job, by_score.data(), is_kept.data(), context);
+  *job.count = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (is_kept[by_score[i].value]) job.kept[(*job.count)++] = by_score[i].value;
+  }
 }
 
 }  // namespace voxops::ops::boxes::nms_bev

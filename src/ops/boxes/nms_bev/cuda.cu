@@ -113,8 +113,9 @@ void suppress_on_cuda(const Job& job, const Context& context) {
          sort_buffers.row(1));
   sort_pairs(context, sort_buffers.row(0), sort_buffers.row(1), count, 64, sort_buffers.row(2),
              sort_buffers.row(3));
-  if (job.keeps_all())
+  if (job.keeps_all()) {
     return launch(context, keep_all, blocks_for(count), job, sort_buffers.row(3));
+  }
 
   const Scratch<Prism<double>> prisms(context, count);
   const Scratch<int64_t> labels(context, count);

@@ -60,8 +60,9 @@ int widest_field(std::span<const Footprint> boxes) {
                                                1 / width,
                                                length / width / 2,
                                                length / width / 2};
-  for (int field = 0; field < kFootprintFields; ++field)
+  for (int field = 0; field < kFootprintFields; ++field) {
     spreads[field] *= most[field] - least[field];
+  }
   return static_cast<int>(std::ranges::max_element(spreads) - spreads.begin());
 }
 
@@ -102,27 +103,23 @@ void split_fully(Footprint* footprints, Part part) {
 Scratch<Footprint> arrange_footprints(const Job& job, const Keyed* ranking,
                                       const Context& context) {
   const int64_t count = job.boxes.rows();
-  const Scratch<Keyed> grouped = group_by_label(job.labels, ranking, context);
-  const Scratch<Range> labels(context, count);
+  const Scratch<Labelled> grouped = group_by_label(job.labels, ranking, context);
   // A part that needs a split has a boundary between leaves to itself.
   const Scratch<Part> parts(context, count / kFanout), halves(context, count / kFanout * 2);
   int64_t waiting = 0;
   const auto add = [&](Part part) {
     if (part.needs_split()) parts[waiting++] = part;
   };
-  for (int32_t begin = 0, end = 0; begin < count; begin = end) {
-    while (end < count && grouped[end].key == grouped[begin].key) ++end;
-    std::fill(&labels[begin], &labels[end], Range{begin, end});
-    add({begin, end, false});
+  for (int32_t begin = 0; begin < count; begin = grouped[begin].label[1]) {
+    add({begin, grouped[begin].label[1], false});
   }
 
   Scratch<Footprint> footprints(context, count);
   const cpu::Team team(context, 64 * count);
   with_real_type(job.boxes.dtype(), [&]<class R>(R) {
     team.for_each(count, [&](int64_t slot, int /*thread*/) {
-      const int64_t rank = grouped[slot].value;
-      footprints[slot] = {load_prism<R>(job.boxes, ranking[rank].value, std::nullopt), rank,
-                          labels[slot]};
+      const int64_t row = ranking[grouped[slot].place].value;
+      footprints[slot] = {load_prism<R>(job.boxes, row, std::nullopt), grouped[slot]};
     });
   });
 

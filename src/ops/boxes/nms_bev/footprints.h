@@ -24,9 +24,8 @@ inline constexpr int kFootprintFields = kMiddle;
 // overlap much then have close fields, however their yaws were given.
 class Footprint {
  public:
-  Footprint(const Prism<double>& prism, int64_t rank, Range label)
-      : rank_(static_cast<int32_t>(rank)),
-        label_{static_cast<int32_t>(label.begin), static_cast<int32_t>(label.end)} {
+  Footprint(const Prism<double>& prism, const Labelled& ranked)
+      : rank_(static_cast<int32_t>(ranked.place)), label_(ranked.label) {
     std::copy_n(prism.begin(), kFootprintFields, fields_.begin());
     if (fields_[kHalfLength] < fields_[kHalfWidth]) turn(1);
     if (fields_[kCos] < 0) turn(2);

@@ -1,6 +1,7 @@
 // The order of the boxes by score, and by label, on the CPU.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "base/scratch.h"
@@ -13,11 +14,21 @@ struct Keyed {
   int64_t value;
 };
 
-// The values are the boxes' indices, best first. A box's place among them is its rank.
-Scratch<Keyed> rank_by_score(const ConstTable& scores, const Context& context);
+// The values are the boxes' indices, best first.
+Scratch<Keyed> sort_by_score(const ConstTable& scores, const Context& context);
 
-// The keys are the labels, with equal ones adjacent, and the values are ranks.
-Scratch<Keyed> group_by_label(const ConstTable& labels, const Keyed* ranking,
-                              const Context& context);
+// The same values, a few labels at a time so that their boxes stay in cache. Each label's are still
+// best first. A box's place among them is its rank.
+Scratch<Keyed> rank_boxes(const ConstTable& labels, const Keyed* by_score, const Context& context);
+
+// For each place in an `order` of the boxes.
+struct Labelled {
+  int64_t place;
+  std::array<int32_t, 2> label;  // where those with its label begin and end in the result
+};
+
+// With equal labels adjacent.
+Scratch<Labelled> group_by_label(const ConstTable& labels, const Keyed* order,
+                                 const Context& context);
 
 }  // namespace voxops::ops::boxes::nms_bev

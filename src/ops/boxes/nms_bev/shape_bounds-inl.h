@@ -31,7 +31,7 @@ using namespace geometry::bvh::HWY_NAMESPACE;
 class ShapeBounds {
  public:
   ShapeBounds(const BvhShape& shape, std::span<const Footprint> boxes, const Context& context)
-      : shape_(shape), ranges_(context, shape.nodes(), 2 * kFootprintFields * kFanout) {
+      : shape_(shape), ranges_(context, shape.nodes(), 2 * kFanout * kFootprintFields) {
     for (int level = 0; level <= shape.top(); ++level) {
       // The boxes, or the places for children, that the level below has.
       const int64_t below = level == 0 ? std::ssize(boxes) : shape.nodes_on(level - 1) * kFanout;
@@ -41,28 +41,44 @@ class ShapeBounds {
     }
   }
 
-  // The children that may have a box whose IoU with `box` is above `iou`.
+  // The children that may have a box whose IoU with `box` is above `iou`, by area alone.
+  HWY_INLINE uint32_t bits_of_like_area(int level, int64_t index, const Footprint& box,
+                                        double iou) const {
+    const V area = all(box[kHalfLength] * box[kHalfWidth]);
+    return node_bits<double>([&](D d, int64_t i) HWY_ATTR {
+      const V low = hn::Load(d, least(level, index, kHalfLength) + i) *
+                    hn::Load(d, least(level, index, kHalfWidth) + i);
+      const V high = hn::Load(d, most(level, index, kHalfLength) + i) *
+                     hn::Load(d, most(level, index, kHalfWidth) + i);
+      return hn::Not(hn::Or(hn::Gt(all(iou) * low, area), hn::Gt(all(iou) * area, high)));
+    });
+  }
+
+  // The same, by all the rules.
   HWY_NOINLINE uint32_t bits_alike(int level, int64_t index, const Footprint& box,
                                    double iou) const {
-    return node_bits<double>([&](D d, int64_t i) HWY_ATTR {
-      const auto range = [&](int field) HWY_ATTR {
-        return Interval{hn::Load(d, least(level, index, field) + i),
-                        hn::Load(d, most(level, index, field) + i)};
-      };
-      const auto exactly = [&](int field)
-                               HWY_ATTR { return Interval{all(box[field]), all(box[field])}; };
-      const auto offset = [&](int field) HWY_ATTR {
-        return Interval{range(field).least - all(box[field]), range(field).most - all(box[field])};
-      };
-      const Shape own{exactly(kHalfLength), exactly(kHalfWidth),
-                      direction(exactly(kCos), exactly(kSin))};
-      const Shape others{range(kHalfLength), range(kHalfWidth),
-                         direction(range(kCos), range(kSin))};
-      const Vector between{Estimate(offset(kX), 0), Estimate(offset(kY), 0)};
-      const auto turn = components(others.axis, own.axis);
-      return hn::Not(hn::Or(rules_out(own, others, between, turn, iou),
-                            rules_out(others, own, between, turn, iou)));
-    });
+    return bits_of_like_area(level, index, box, iou) &
+           node_bits<double>([&](D d, int64_t i) HWY_ATTR {
+             const auto range = [&](int field) HWY_ATTR {
+               return Interval{hn::Load(d, least(level, index, field) + i),
+                               hn::Load(d, most(level, index, field) + i)};
+             };
+             const auto exactly = [&](int field) HWY_ATTR {
+               return Interval{all(box[field]), all(box[field])};
+             };
+             const auto offset = [&](int field) HWY_ATTR {
+               return Interval{range(field).least - all(box[field]),
+                               range(field).most - all(box[field])};
+             };
+             const Shape own{exactly(kHalfLength), exactly(kHalfWidth),
+                             direction(exactly(kCos), exactly(kSin))};
+             const Shape others{range(kHalfLength), range(kHalfWidth),
+                                direction(range(kCos), range(kSin))};
+             const Vector between{Estimate(offset(kX), 0), Estimate(offset(kY), 0)};
+             const auto turn = components(others.axis, own.axis);
+             return hn::Not(hn::Or(rules_out(own, others, between, turn, iou),
+                                   rules_out(others, own, between, turn, iou)));
+           });
   }
 
  private:
@@ -113,13 +129,12 @@ class ShapeBounds {
         magnitude(y.middle * cos.middle - x.middle * sin.middle, error(y, cos) + error(x, sin))};
   }
 
-  // By a's axes and area. `turn` is the cosine and sine between the two. A NaN rules out nothing.
+  // By a's axes. `turn` is the cosine and sine between the two. A NaN rules out nothing.
   static HWY_INLINE hn::Mask<D> rules_out(const Shape& a, const Shape& b, const Vector& between,
                                           const std::array<Interval, 2>& turn, double iou) {
     const V t = all(iou), spare = all(1 - iou), reach = all((1 - iou) / iou);
     const auto offset = components(between, a.axis);
-    auto out = hn::Gt(t * (b.half_length.least * b.half_width.least),
-                      a.half_length.most * a.half_width.most);
+    auto out = hn::MaskFalse(D());
     for (int axis = 0; axis < 2; ++axis) {
       const V half = axis == 0 ? a.half_length.most : a.half_width.most;
       const V extent =
@@ -140,7 +155,7 @@ class ShapeBounds {
   }
 
   double* least(int level, int64_t index, int field) const {
-    return ranges_.row(shape_.node_offset(level, index)) + field * 2 * kFanout;
+    return ranges_.row(shape_.node_offset(level, index)) + 2 * kFanout * field;
   }
   double* most(int level, int64_t index, int field) const {
     return least(level, index, field) + kFanout;
