@@ -1,5 +1,6 @@
 // A Context made of torch's threads, streams and allocators, without compiling against torch.
 #include <nanobind/stl/pair.h>
+#include <pthread.h>
 
 #include <bit>
 #include <memory_resource>
@@ -24,6 +25,12 @@ void check_signals() {
   if (PyThread_get_thread_ident() != main_thread) return;
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void find_main_thread() {
+  const nb::object thread = nb::module_::import_("threading").attr("main_thread")();
+  main_thread = nb::cast<unsigned long>(thread.attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
 }
 
 class TorchMemory final : public std::pmr::memory_resource {
@@ -93,8 +100,7 @@ void bind_torch(nb::module_& module) {
                torch_allocate = allocate.release();
                torch_free = deallocate.release();
                torch_cuda_state = cuda_state.release();
-               main_thread = nb::cast<unsigned long>(
-                   nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+               find_main_thread();
              });
 }
 

@@ -20,6 +20,9 @@ using namespace std::chrono_literals;
 // Tens of microseconds, which leaves room for data that is far slower than its estimate.
 constexpr int64_t kWorkPerCheckpoint = int64_t{1} << 16;
 
+// Tens of milliseconds.
+constexpr int64_t kLongJob = int64_t{1} << 26;
+
 // Unwinds a task after another has thrown.
 struct Stopped : std::exception {};
 
@@ -64,9 +67,7 @@ void Team::checkpoint() const {
 // Only the caller can notice an interrupt, so it must not block while others have long to go.
 void Team::watch_until_idle(const std::atomic<int>& busy) const {
   if (check_interrupt_ == nullptr || std::this_thread::get_id() != caller_) return;
-  for (const auto start = Clock::now(); busy.load(std::memory_order_relaxed) > 0; checkpoint()) {
-    Clock::now() - start < 10ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
-  }
+  for (; busy.load(std::memory_order_relaxed) > 0; checkpoint()) std::this_thread::sleep_for(200us);
 }
 
 void Team::run(int64_t count, const void* body, Call call) const {
@@ -83,6 +84,7 @@ void Team::run(int64_t count, const void* body, Call call) const {
     return hwy::FlushStream();
   }
 
+  const Clock::time_point start = Clock::now();
   Queue queue(count, threads);
   std::atomic<int> busy = 0;
   std::exception_ptr failure;
@@ -108,6 +110,8 @@ void Team::run(int64_t count, const void* body, Call call) const {
     hwy::FlushStream();
     std::fesetenv(&own_environment);
     --busy;
+    // A short job is left to `parallel_for`, which wakes the caller sooner.
+    if (work_ < kLongJob && Clock::now() - start < 20ms) return;
     stop_on_failure([&] { watch_until_idle(busy); });
   };
   const RangeBody enter = [](int64_t thread, int64_t /*end*/, void* state) {

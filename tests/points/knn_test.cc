@@ -92,7 +92,7 @@ TEST_P(Knn, IsExactAtEveryOffsetAndScale) {
                                   {0, huge / 8},
                                   {0, 1e-3 / huge}}) {
     auto points = Array::uniform(dtype(), {2, 150, 9}, low, high);
-    points.set(int64_t{150} * 9, 0);  // the second cloud is measured from an outlier
+    points.set(int64_t{150} * 9, 0);  // an outlier in the second cloud
     check(points, Array::uniform(dtype(), {2, 9, 9}, low, high, 1), 5, context);
   }
 }

@@ -193,6 +193,7 @@ void search_by_products(const Search& search, const Context& context) {
         });
       }
       for (int i = 0; i < count; ++i) {
+        if (search.k() > SortedLanes<R>::kMaxK) team.checkpoint();
         write_nearest<T>(nearest[i / kLanes<D>], i % kLanes<D>, search.points.first_index(cloud),
                          search, first + i);
       }

@@ -167,6 +167,7 @@ void search_by_tree(const Search& search, const Context& context) {
             .start();
       }
       for (int lane = 0; lane < lanes; ++lane) {
+        if (search.k() > SortedLanes<R>::kMaxK) team.checkpoint();
         write_nearest<T>(nearest, lane, first_index, search, query_in(starts[lane]));
         for (int32_t copy = starts[lane] + 1; copy < starts[lane + 1]; ++copy) {
           copy_nearest<T>(search, query_in(starts[lane]), query_in(copy));

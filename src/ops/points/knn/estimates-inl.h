@@ -4,8 +4,8 @@
 // With c a point of the cloud, P = |p - c|², Q = |q - c|² and S = Σ |c (q - c)|,
 //   |p - q|² = P + Q + 2 c·(q - c) - 2 p·(q - c).
 // Computed in D columns, the two sides differ by less than 4 (D + 4) ε (P + Q + S), plus what
-// underflows. Measuring from c keeps that small for a cloud far from the origin. Where a term could
-// overflow it is made NaN, and a bound of NaN rules nothing out.
+// underflows. So it grows with the cloud's distance from the origin, not with its square. Where a
+// term could overflow it is made NaN, and a bound of NaN rules nothing out.
 #if defined(VOXOPS_KNN_ESTIMATES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_KNN_ESTIMATES_INL_H
 #undef VOXOPS_KNN_ESTIMATES_INL_H
@@ -58,7 +58,7 @@ class PointTerms {
         terms_(context, 2, clouds.total()) {
     if (copy_.data()) pack_table(clouds.table(), row_major(copy_.data(), columns_), context);
     for (int64_t cloud = 0; cloud < clouds.count(); ++cloud) {
-      centres_[cloud] = first_finite(clouds.rows(cloud));
+      centres_[cloud] = typical_row(clouds.rows(cloud));
     }
     Team(context, clouds.table().elements())
         .for_each(clouds.total(), [&](int64_t i, int /*thread*/) HWY_ATTR {
@@ -80,11 +80,18 @@ class PointTerms {
     return table.dtype() == kDType<R> && table.is_matrix() && table.column_stride() == 1;
   }
 
-  // Or else the last.
-  int64_t first_finite(Range rows) const {
-    int64_t i = rows.begin;
-    while (i + 1 < rows.end && squared_offset(row(i), row(i)) != 0) ++i;
-    return i;
+  // Of a few rows, the one that is closest to the next, so that it is seldom an outlier or NaN.
+  int64_t typical_row(Range rows) const {
+    const int64_t step = 1 + rows.size() / 16;
+    int64_t best = rows.begin;
+    R least = std::numeric_limits<R>::infinity();
+    for (int64_t i = rows.begin; i + step < rows.end; i += step) {
+      if (const R square = squared_offset(row(i), row(i + step)); square < least) {
+        least = square;
+        best = i;
+      }
+    }
+    return best;
   }
 
   R squared_offset(const R* a, const R* b) const {

@@ -10,6 +10,7 @@
 #include <bit>
 
 #include "base/scratch.h"
+#include "cpu/team.h"
 #include "ops/voxels/voxelize/kernels.h"
 #include "primitives/hash/cpu-inl.h"
 
@@ -47,7 +48,11 @@ int64_t assign_slots(const Assignment to, int64_t points, const Limits limits,
   };
 
   int64_t total = 0;
+  const Team alone(context, 0);
   for (int64_t point = 0; point < points; ++point) {
+    if (point % (1 << 16) == 0) [[unlikely]] {
+      alone.checkpoint();
+    }
     cells.prefetch(to.slots[std::min(point + kAhead, points - 1)]);
     const int64_t cell = to.slots[point];
     if (cell < 0) continue;
