@@ -101,13 +101,15 @@ TEST_P(Knn, AnswersCopiesAndInfinitiesAlike) {
   constexpr std::array kValues{0.0, 0.0, 0.0, 1.0, 2.5, HUGE_VAL, -HUGE_VAL, double{NAN}};
   const auto draw = [&](const Dims& shape, unsigned seed) {
     Array values = Array::uniform(dtype(), shape, 0, 7.4, seed);
-    for (int64_t i = 0; i < values.size(); ++i)
+    for (int64_t i = 0; i < values.size(); ++i) {
       values.set(i, kValues.at(static_cast<size_t>(values[i])));
+    }
     return values;
   };
   for (const int64_t columns : {3, 4}) {
-    for (const int64_t k : {3, 60})
+    for (const int64_t k : {3, 60}) {
       check(draw({2, 90, columns}, 0), draw({2, 100, columns}, 1), k, context);
+    }
   }
 }
 

@@ -32,7 +32,8 @@ class Stack {
  public:
   Stack(DType dtype, const Integers& offsets, int64_t columns, unsigned seed)
       : offsets_(integers(seed == 0 ? kInt64 : DType::kInt32, offsets)),
-        rows_(on_lattice(dtype, {offsets.back(), columns}, seed).as(kLayouts.at(2 * seed))) {}
+        rows_(on_lattice(dtype, {offsets.back(), columns}, seed)
+                  .as(seed == 0 ? Layout::kContiguous : Layout::kBackwards)) {}
 
   operator Stacked() const { return {rows_, offsets_}; }
   int64_t clouds() const { return offsets_.size() - 1; }

@@ -33,6 +33,10 @@ def _four_powers_of_ten(sizes: Tensor) -> Tensor:
     return sizes * torch.pow(10, 4 * torch.rand(_COUNT, 1) - 2)
 
 
+def _each_side_apart(sizes: Tensor) -> Tensor:
+    return sizes * torch.pow(10, 4 * torch.rand(_COUNT, 2) - 2)
+
+
 def _resized(resize: Callable[[Tensor], Tensor], _: Sensors) -> Contrast:
     cars, nms = _cars(1000), partial(voxops.nms_bev, scores=torch.rand(_COUNT), iou_threshold=0.5)
     resized = torch.cat([cars[:, :2], resize(cars[:, 2:4]), cars[:, 4:]], 1)
@@ -63,6 +67,7 @@ ENTRY = Entry(
     awkward={
         "nms_bev a few wide boxes": partial(_resized, _a_few_wide),
         "nms_bev all sizes": partial(_resized, _four_powers_of_ten),
+        "nms_bev all shapes": partial(_resized, _each_side_apart),
         "nms_bev many labels": _many_labels,
         "nms_bev threshold of 1": _threshold_of_one,
     },

@@ -143,8 +143,10 @@ void find_first_hits(const HitSearch& job, Option option, const Context& context
   const Scratch<int64_t> originals = find_originals<R, kFields>(job.regions, context);
   const OpenSearches open(job, originals.data(), context);
   constexpr int64_t kLongestWave = BatchedSearch<R, Region<R>>::kMaxPoints;
-  for (Range wave{0, kFirstWave}; const int64_t count = open.close_finished(wave.begin);
+  for (Range wave{0, kFirstWave};;
        wave = {wave.end, std::min(4 * wave.end, wave.end + kLongestWave)}) {
+    const int64_t count = open.close_finished(wave.begin);
+    if (count == 0) break;
     search_wave<R>(job, region, open, count, wave, context);
   }
   Team(context, regions).for_each(regions, [&](int64_t row, int /*thread*/) {
