@@ -13,6 +13,7 @@
 #include "base/scratch.h"
 #include "fixture.h"
 #include "tensor/table.h"
+#include "voxops/grid_sample3d.h"
 #include "voxops/group_points.h"
 #include "voxops/lift_splat.h"
 #include "voxops/points_in_boxes.h"
@@ -85,6 +86,15 @@ TEST(Limits, NoOffsetIsAddedToANullPointer) {
   const Table table({nullptr, kFloat, {2, 0, 5}, {5, 5, 1}}, 1);
   EXPECT_EQ(table.at(1, 3).data, nullptr);
   EXPECT_EQ(Scratch<float>({}, 0, 100).row(3), nullptr);
+}
+
+TEST(Limits, NoStepIsTakenAlongAnAxisOfOneVoxel) {
+  const Array voxel = Array::uniform(kFloat, {1, 16, 1, 1, 1}, 0, 1), output(kFloat, voxel.shape());
+  ConstView volume = voxel;
+  volume.strides[3] = -(int64_t{1} << 50);
+  const std::array<float, 3> centre{};
+  grid_sample3d(volume, {centre.data(), kFloat, {1, 1, 1, 1, 3}}, {}, output);
+  expect_same(output, voxel);
 }
 
 TEST(Limits, RefusedScratchNamesTheOperatorAndTheSize) {

@@ -81,7 +81,10 @@ Block Source::block(const Pass& pass, int64_t batch, int64_t index) const {
   const int64_t first = width == 0 ? channels.begin : channels.end - width;
   const void* data =
       advance(input_.data, input_.dtype, batch * input_.strides[0] + first * input_.strides[1]);
-  return {data, input_.dtype, size, spatial(input_.strides), input_.strides[1], channels, width};
+  // An axis of one voxel may have any stride, and a block of channels prefetches one step along it.
+  Xyz stride = spatial(input_.strides);
+  for (int axis = 0; axis < 3; ++axis) stride[axis] *= width == 0 || size[axis] > 1 ? 1 : 0;
+  return {data, input_.dtype, size, stride, input_.strides[1], channels, width};
 }
 
 void Source::repack(const Pass& pass) const {
