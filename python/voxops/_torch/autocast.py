@@ -21,8 +21,8 @@ AUTOCAST_KEYS = (
 
 def type_under_autocast(tensor: Tensor) -> torch.dtype:
     """The type in which an argument that autocast widens would reach the kernel."""
-    device = tensor.device.type
-    enabled = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    # torch 2.10 cannot compile `is_autocast_available`.
+    enabled = not tensor.is_meta and torch.is_autocast_enabled(tensor.device.type)
     return torch.float32 if enabled and tensor.dtype in HALF_TYPES else tensor.dtype
 
 

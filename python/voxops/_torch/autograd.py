@@ -15,13 +15,17 @@ from .tensor_lists import passing_lists_flat, with_flat_lists
 _SAVED = torch.empty(0, device="meta")  # marks where a saved tensor belongs
 
 
+# torch 2.10 can compile this, but not the `torch._C` function behind it.
+is_jit_tracing: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
+
+
 def transforms_are_active() -> bool:
     return torch._C._are_functorch_transforms_active()
 
 
 def may_be_differentiated(*tensors: Tensor) -> bool:
     """Under vmap, and in a program that is being recorded, `requires_grad` does not tell."""
-    if torch.compiler.is_exporting() or torch._C._is_tracing() or transforms_are_active():
+    if torch.compiler.is_exporting() or is_jit_tracing() or transforms_are_active():
         return True
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from .._checks import INDEX_TYPES, Check
 from .._inputs import Lengths
 from .._runtime import to_dlpack
-from .._torch.autograd import transforms_are_active
+from .._torch.autograd import is_jit_tracing, transforms_are_active
 
 
 class Stacks:
@@ -45,7 +45,7 @@ class Stacks:
 
     def _as_tensor(self, name: str, lengths: Any) -> Tensor:
         if isinstance(lengths, (list, tuple)):
-            if torch._C._is_tracing() and lengths:  # sizes are then tensors, and must stay so
+            if is_jit_tracing() and lengths:  # sizes are then tensors, and must stay so
                 return torch.stack(
                     [n if isinstance(n, Tensor) else torch.tensor(n) for n in lengths]
                 )
