@@ -12,6 +12,7 @@ namespace voxops::cuda {
 
 inline constexpr int kWarp = 32;
 inline constexpr int kBlock = 128;
+inline constexpr int kWidestBlock = 1024;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
 // The kernel takes its tasks, a block's worth of work each, with `for_each_task`.

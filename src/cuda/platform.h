@@ -16,7 +16,6 @@
 namespace voxops::cuda {
 
 inline constexpr int64_t kMaxBlocks = 1 << 20;
-inline constexpr int kWidestBlock = 1024;
 
 // A job that can be sorted in parts takes this many entries at a time, which bounds its scratch.
 inline constexpr int64_t kSortedAtOnce = 1 << 24;

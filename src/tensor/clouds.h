@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/divisor.h"
 #include "base/range.h"
 #include "tensor/table.h"
 
@@ -17,7 +18,8 @@ class Clouds {
   explicit Clouds(const ConstView& dense)
       : table_(ConstTable(dense, 2).as_one_batch()),
         count_(dense.shape[0]),
-        size_(dense.shape[1]) {}
+        size_(dense.shape[1]),
+        by_size_(size_) {}
 
   // (N, F), and (B + 1) integers: where each cloud starts, and then N.
   Clouds(const ConstView& stacked, const ConstView& offsets)
@@ -36,7 +38,7 @@ class Clouds {
   }
 
   constexpr int64_t cloud_of(int64_t row) const {
-    if (!is_stacked()) return row / size_;
+    if (!is_stacked()) return row / by_size_;
     Range clouds{0, count_};
     while (clouds.size() > 1) {
       const int64_t middle = clouds.begin + clouds.size() / 2;
@@ -64,6 +66,7 @@ class Clouds {
   ConstTable table_;
   int64_t count_;
   int64_t size_ = 0;  // of each dense cloud
+  Divisor by_size_;
   ConstMatrix offsets_{};
 };
 

@@ -6,15 +6,13 @@
 #include <bit>
 #include <cstdint>
 #include <optional>
-
 #include <utility>
 
+#include "base/divisor.h"
 #include "base/dtype.h"
 #include "base/range.h"
 #include "tensor/matrix.h"
-
 #include "tensor/views.h"
-
 #include "voxops/view.h"
 
 namespace voxops::inline tensor {
@@ -54,6 +52,9 @@ class BasicTable {
   constexpr int64_t batch_stride() const { return batch_.stride; }
   constexpr int64_t row_stride() const { return row_axes_[0].stride; }
   constexpr int64_t column_stride() const { return columns_.stride; }
+
+  // Rows come in runs of this many, each one stride from the last.
+  constexpr int64_t run_length() const { return row_axes_[0].size; }
 
   // Whether all of a batch element's rows are one stride apart.
   bool is_matrix() const { return row_rank_ == 1; }
@@ -109,18 +110,21 @@ class BasicTable {
   void for_each_run(int64_t batch, Range rows, const Visit& visit) const {
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t end =
-          is_matrix() ? rows.end : std::min(rows.end, round_up(row + 1, row_axes_[0].size));
+          is_matrix() ? rows.end : std::min(rows.end, round_up(row + 1, run_length()));
       visit(at(batch, row), Range{row, end});
       row = end;
     }
   }
 
-  // In elements, from the batch element's first row.
+  // In elements, from the batch element's first row. For a matrix it is one multiplication.
   constexpr int64_t offset_of(int64_t row) const {
     int64_t offset = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 1
+#endif
     for (int axis = 0; axis + 1 < row_rank_; ++axis) {
-      offset += row % row_axes_[axis].size * row_axes_[axis].stride;
-      row /= row_axes_[axis].size;
+      offset += row % row_sizes_[axis] * row_axes_[axis].stride;
+      row = row / row_sizes_[axis];
     }
     return offset + row * row_axes_[row_rank_ - 1].stride;
   }
@@ -140,6 +144,7 @@ class BasicTable {
     } else if (axis.stride == inner.size * inner.stride) {
       inner.size *= axis.size;
     } else {
+      row_sizes_[row_rank_ - 1] = Divisor(inner.size);
       row_axes_[row_rank_++] = axis;
     }
   }
@@ -149,6 +154,7 @@ class BasicTable {
   Axis batch_;
   Axis columns_;
   std::array<Axis, Dims::kMaxRank> row_axes_{};  // innermost first, merged where strides allow
+  std::array<Divisor, Dims::kMaxRank - 1> row_sizes_;  // of all but the outermost
   int row_rank_ = 1;
   int64_t rows_ = 1;
 };

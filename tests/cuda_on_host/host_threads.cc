@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace voxops::test {
 namespace {
 
 constexpr unsigned kWarp = 32;
-constexpr size_t kStackBytes = size_t{1} << 20;
+constexpr size_t kStackBytes = size_t{1} << 18;
 
 struct Fiber {
   ucontext_t context{};
@@ -175,27 +176,30 @@ struct Block {
   const std::function<void()>* kernel = nullptr;
 };
 
-Block* block = nullptr;  // never destroyed, as its fibers never end
+Block* block = nullptr;  // the one of the latest launch's size
 
 void serve() {
   arrive();
-  threadIdx.x = running - block->fibers.data();
+  Block& own = *block;
+  threadIdx.x = running - own.fibers.data();
   for (;;) {
-    block->turn.wait();
+    own.turn.wait();
     for (blockIdx.x = 0; blockIdx.x < gridDim.x; ++blockIdx.x) {
-      if (blockIdx.x > 0) block->barrier.wait();
-      (*block->kernel)();
+      if (blockIdx.x > 0) own.barrier.wait();
+      (*own.kernel)();
     }
-    block->turn.wait();
+    own.turn.wait();
   }
 }
 
 }  // namespace
 
 void run_grid(int blocks, int threads, const std::function<void()>& kernel) {
-  if (block == nullptr) block = new Block(threads);
+  static auto& by_size = *new std::map<int, Block>;  // never destroyed, as the fibers never end
+  block = &by_size.try_emplace(threads, threads).first->second;
   block->kernel = &kernel;
   gridDim.x = blocks;
+  blockDim.x = threads;
   block->turn.wait();
   block->turn.wait();
 }

@@ -11,6 +11,7 @@ struct Dimension {
 
 inline Dimension threadIdx;
 inline Dimension blockIdx;
+inline Dimension blockDim;
 inline Dimension gridDim;
 
 namespace voxops::test {

@@ -74,7 +74,6 @@ namespace voxops::cuda {
 // Small, so that a block takes several tasks, and a job several parts.
 inline constexpr int64_t kMaxBlocks = 2;
 inline constexpr int64_t kSortedAtOnce = 1 << 11;
-inline constexpr int kWidestBlock = 128;  // the harness has one size
 
 inline bool fits_32_bits(int64_t value) {
   return !test::HostDevice::wide_offsets && value < std::numeric_limits<int32_t>::max() / 2;
