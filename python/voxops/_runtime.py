@@ -17,11 +17,12 @@ HAS_CUDA = _core.has_cuda and torch.version.hip is None
 _HUGE_PAGE = 2 << 20
 
 # The core's live scratch buffers, by address.
-_scratch: dict[int, Tensor] = {}
+_scratch: dict[int, torch.UntypedStorage] = {}
 
 
 def _allocate_scratch(size: int, device: str) -> int:
-    buffer = torch.empty(size, dtype=torch.uint8, device=device)
+    """A storage comes straight from the allocator. Deterministic mode would fill a tensor."""
+    buffer = torch.UntypedStorage(size, device=device)
     _scratch[buffer.data_ptr()] = buffer
     return buffer.data_ptr()
 
