@@ -12,12 +12,16 @@ from . import __version__, _core
 from ._demo.files import RAW_TYPES, BadFileError
 from ._demo.pipeline import run_demo
 from ._demo.plausibility import MAX_COLUMNS
-from ._runtime import HAS_CUDA
+from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
 from .compat import mx_driving
 from .compat._mmcv.patching import supported_names
 
 
 def _print_info() -> None:
+    try:
+        check_cuda_setting()
+    except ValueError as error:
+        sys.exit(f"voxops: {error}")
     print(f"voxops           {__version__}")
     print(f"torch            {torch.__version__}")
     print(f"instruction set  {_core.active_isa()} (available: {', '.join(_core.available_isas())})")
@@ -25,6 +29,8 @@ def _print_info() -> None:
     print(
         f"back ends        {'cpu, cuda' if HAS_CUDA else 'cpu'}; stock PyTorch on any other device"
     )
+    if CUDA_TURNED_OFF:
+        print(f"{'':17}VOXOPS_CUDA=0 turns the CUDA kernels off")
     print("\nThe operators that voxops.compat.install() supplies:")
     calls = [n for n in mx_driving.__all__ if not isinstance(getattr(mx_driving, n), ModuleType)]
     for module, names in {

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._checks import FLOAT_TYPES
-from ._runtime import HAS_CUDA, runs_on_gpu
-from ._switch import Handle, Switch
+from ._checks import FLOAT_TYPES, Check
+from ._runtime import HAS_CUDA, check_cuda_setting, runs_on_gpu
+from ._switch import Handle, Switch, hold_all
 from ._torch.overrides import Overrides
 from .ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
 
@@ -21,16 +21,25 @@ _STOCK_MODES = 3 if torch.__version__ >= "2.15" else 2  # tricubic came with tha
 _LARGEST_COORDINATE = {"zeros": 2.0**64, "border": 2.0**64, "reflection": 2.0**16}
 
 
-def accelerate() -> Handle:
-    """Makes 5D `F.grid_sample` and `F.adaptive_max_pool3d` use voxops' kernels on the CPU and CUDA.
+def accelerate(*, cuda: bool = False) -> Handle:
+    """Makes 5D `F.grid_sample` and `F.adaptive_max_pool3d` use voxops' kernels on the CPU.
 
     This holds for every thread, and covers their backwards and `out` variants. Shapes, strides,
-    types, errors and the results of non-finite coordinates stay PyTorch's.
+    types, errors and the results of non-finite coordinates stay PyTorch's. A call for which
+    our kernel cannot get memory goes to PyTorch's.
+
+    Args:
+        cuda: Whether to do so on CUDA too. It has no effect if voxops or PyTorch was built without
+            CUDA, or if `VOXOPS_CUDA=0` is set.
 
     Returns:
         A handle whose `remove()` goes back to PyTorch's kernels. It is also a context manager.
     """
-    return _switch.hold()
+    if Check("accelerate").flag("cuda", cuda):
+        check_cuda_setting()
+        if HAS_CUDA and torch.backends.cuda.is_built():
+            return hold_all(_on_cpu, _on_cuda)
+    return _on_cpu.hold()
 
 
 class _Declined(ValueError):
@@ -154,6 +163,5 @@ _KERNELS: dict[str, Callable[..., Any]] = {
     "adaptive_max_pool3d_backward.grad_input": _pool_backward_out,
 }
 
-_KEYS = ["CPU", "CUDA"] if HAS_CUDA and torch.backends.cuda.is_built() else ["CPU"]
-
-_switch = Switch(Overrides(_KERNELS, _KEYS).enable)
+_on_cpu = Switch(Overrides(_KERNELS, "CPU").enable)
+_on_cuda = Switch(Overrides(_KERNELS, "CUDA").enable)

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import warnings
 
 import torch
@@ -11,8 +12,11 @@ from . import _core
 
 to_dlpack = torch._C._to_dlpack
 
-# ROCm also calls its devices "cuda".
-HAS_CUDA = _core.has_cuda and torch.version.hip is None
+_CUDA_SETTING = os.environ.get("VOXOPS_CUDA") or "1"
+CUDA_TURNED_OFF = _CUDA_SETTING == "0"
+
+# The kernels are built, and on. ROCm also calls its devices "cuda".
+HAS_CUDA = _core.has_cuda and torch.version.hip is None and not CUDA_TURNED_OFF
 
 _HUGE_PAGE = 2 << 20
 
@@ -27,9 +31,16 @@ def _allocate_scratch(size: int, device: str) -> int:
     return buffer.data_ptr()
 
 
+def check_cuda_setting() -> None:
+    """Not done on import, so that a value meant for CMake, such as ON, stops no work on the CPU."""
+    if _CUDA_SETTING not in ("0", "1"):
+        raise ValueError(f"VOXOPS_CUDA must be 0 (off) or 1 (on), got {_CUDA_SETTING!r}")
+
+
 @functools.cache
 def runs_on_gpu(index: int) -> bool:
     """The driver or the GPU may be too old for the kernels as they were built."""
+    check_cuda_setting()
     with torch.cuda.device(index):
         obstacle = _core.find_cuda_obstacle(index)
     if obstacle is not None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 
 
 class Handle:
@@ -41,3 +42,12 @@ class Switch:
             if self._handles == {handle}:
                 self._disable()
             self._handles.discard(handle)
+
+
+def hold_all(*switches: Switch) -> Handle:
+    """One handle to several changes."""
+    with ExitStack() as held:
+        for switch in switches:
+            held.enter_context(switch.hold())
+        undo = held.pop_all()
+    return Handle(lambda _: undo.close())

@@ -1,4 +1,4 @@
-"""Rewrites torch's errors for sizes that cannot be allocated, so that they name the call."""
+"""Knows torch's errors for sizes that cannot be allocated, and rewrites them to name the call."""
 
 import re
 from collections.abc import Sequence
@@ -42,6 +42,13 @@ def raise_if_too_large(error: RuntimeError, op: Any, args: Sequence[Any]) -> Non
         return
     message = f"{op._opname}: cannot allocate {amount} for {_describe(op, args)}. {cause}"
     raise OutOfMemoryError(message) from None
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """torch's CUDA allocator raises a type of its own, and its CPU one a plain RuntimeError."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return _CPU_REFUSAL.search(str(error)) is not None
 
 
 def _describe(op: Any, args: Sequence[Any]) -> str:
