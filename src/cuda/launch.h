@@ -12,15 +12,23 @@ namespace voxops::cuda {
 
 inline constexpr int kWarp = 32;
 inline constexpr int kBlock = 128;
+inline constexpr int kWarpsPerBlock = kBlock / kWarp;
 inline constexpr int kWidestBlock = 1024;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
+
+// As `launch`, with `shared_bytes` for each block at `dynamic_shared`.
+template <int kThreads, class Kernel, class... Arguments>
+void launch_with_shared(const Context& context, Kernel* kernel, int64_t tasks, int shared_bytes,
+                        const Arguments&... arguments) {
+  if (tasks == 0) return;
+  start_kernel(context, kernel, static_cast<int>(std::min(tasks, kMaxBlocks)), kThreads,
+               shared_bytes, arguments...);
+}
 
 // The kernel takes its tasks, a block's worth of work each, with `for_each_task`.
 template <int kThreads = kBlock, class Kernel, class... Arguments>
 void launch(const Context& context, Kernel* kernel, int64_t tasks, const Arguments&... arguments) {
-  if (tasks == 0) return;
-  start_kernel(context, kernel, static_cast<int>(std::min(tasks, kMaxBlocks)), kThreads,
-               arguments...);
+  launch_with_shared<kThreads>(context, kernel, tasks, 0, arguments...);
 }
 
 // The block's threads go through this together, so `body` may synchronise them.
@@ -30,6 +38,8 @@ __device__ __forceinline__ void for_each_task(int64_t tasks, const Body& body) {
 }
 
 __device__ __forceinline__ int thread_in_block() { return static_cast<int>(threadIdx.x); }
+__device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarp); }
+__device__ __forceinline__ int warp_in_block() { return static_cast<int>(threadIdx.x / kWarp); }
 
 constexpr int64_t blocks_for(int64_t items) { return ceil_div(items, kBlock); }
 

@@ -34,9 +34,41 @@ inline void check(cudaError_t status) {
 
 template <class... Parameters, class... Arguments>
 void start_kernel(const Context& context, void (*kernel)(Parameters...), int blocks, int threads,
-                  const Arguments&... arguments) {
-  kernel<<<blocks, threads, 0, stream_of(context)>>>(arguments...);
+                  int shared_bytes, const Arguments&... arguments) {
+  kernel<<<blocks, threads, shared_bytes, stream_of(context)>>>(arguments...);
   check(cudaGetLastError());
+}
+
+// Lets a kernel ask for all the shared memory that its own variables leave, and returns the bytes.
+template <class Kernel>
+int allow_all_shared(Kernel* kernel) {
+  int device = 0, per_block = 0;
+  cudaFuncAttributes attributes;
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&per_block, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  check(cudaFuncGetAttributes(&attributes, kernel));
+  const int bytes = per_block - static_cast<int>(attributes.sharedSizeBytes);
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+  return bytes;
+}
+
+// The shared memory that the launch asked for.
+template <class T>
+__device__ T* dynamic_shared() {
+  extern __shared__ __align__(32) unsigned char dynamic_bytes[];
+  return reinterpret_cast<T*>(dynamic_bytes);
+}
+
+// The whole warp calls it.
+__device__ inline unsigned max_in_warp(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0U, value);
+#else
+  for (int distance = 16; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(~0U, value, distance));
+  }
+  return value;
+#endif
 }
 
 inline void clear_bytes(const Context& context, void* data, int64_t bytes) {

@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -174,6 +176,7 @@ struct Block {
   std::vector<Warp> warps;
   std::vector<Fiber> fibers;
   const std::function<void()>* kernel = nullptr;
+  void* shared = nullptr;
 };
 
 Block* block = nullptr;  // the one of the latest launch's size
@@ -194,15 +197,20 @@ void serve() {
 
 }  // namespace
 
-void run_grid(int blocks, int threads, const std::function<void()>& kernel) {
+void run_grid(int blocks, int threads, const std::function<void()>& kernel, int shared_bytes) {
+  constexpr std::align_val_t kAlignment{32};
   static auto& by_size = *new std::map<int, Block>;  // never destroyed, as the fibers never end
   block = &by_size.try_emplace(threads, threads).first->second;
   block->kernel = &kernel;
   gridDim.x = blocks;
   blockDim.x = threads;
+  block->shared = std::memset(operator new(shared_bytes, kAlignment), 0xFF, shared_bytes);
   block->turn.wait();
   block->turn.wait();
+  operator delete(block->shared, kAlignment);
 }
+
+void* shared_memory() { return block->shared; }
 
 void wait_for_block() {
   if (!HostDevice::skip_barriers) block->barrier.wait();

@@ -22,7 +22,10 @@ struct HostDevice {
 };
 
 // Runs `kernel` on every thread of each block in turn.
-void run_grid(int blocks, int threads, const std::function<void()>& kernel);
+void run_grid(int blocks, int threads, const std::function<void()>& kernel, int shared_bytes = 0);
+
+// The running grid's `shared_bytes`. They start as NaN.
+void* shared_memory();
 
 void wait_for_block();
 

@@ -27,7 +27,9 @@
 #define __shared__ static
 
 inline void __syncthreads() { voxops::test::wait_for_block(); }
+inline void __syncwarp() { voxops::test::share_with_warp(0); }
 inline int __popc(unsigned bits) { return std::popcount(bits); }
+inline int __popcll(uint64_t bits) { return std::popcount(bits); }
 inline int __ffs(int bits) {
   return bits == 0 ? 0 : std::countr_zero(static_cast<unsigned>(bits)) + 1;
 }
@@ -39,13 +41,27 @@ inline unsigned __ballot_sync(unsigned /*whole_warp*/, bool vote) {
   return ballot;
 }
 
+inline bool __any_sync(unsigned whole_warp, bool vote) {
+  return __ballot_sync(whole_warp, vote) != 0;
+}
+
 template <class T>
-T __shfl_xor_sync(unsigned /*whole_warp*/, T value, int distance) {
+T __shfl_sync(unsigned /*whole_warp*/, T value, unsigned lane) {
   uint64_t word = 0;
   std::memcpy(&word, &value, sizeof(T));
   const auto& words = voxops::test::share_with_warp(word);
-  std::memcpy(&value, &words[threadIdx.x % words.size() ^ distance], sizeof(T));
+  std::memcpy(&value, &words[lane % words.size()], sizeof(T));
   return value;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned whole_warp, T value, int distance) {
+  return __shfl_sync(whole_warp, value, threadIdx.x ^ distance);
+}
+
+template <class T>
+T __shfl_up_sync(unsigned whole_warp, T value, unsigned distance) {
+  return __shfl_sync(whole_warp, value, threadIdx.x - (threadIdx.x % 32 < distance ? 0 : distance));
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -53,6 +69,11 @@ T __shfl_xor_sync(unsigned /*whole_warp*/, T value, int distance) {
 template <class T>
 void atomicAdd(T* address, T value) {
   std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
+}
+
+template <class T>
+void atomicOr(T* address, T value) {
+  std::atomic_ref(*address).fetch_or(value, std::memory_order_relaxed);
 }
 
 template <class T>
@@ -81,12 +102,27 @@ inline bool fits_32_bits(int64_t value) {
 
 template <class... Parameters, class... Arguments>
 void start_kernel(const Context& /*context*/, void (*kernel)(Parameters...), int blocks,
-                  int threads, const Arguments&... arguments) {
-  test::run_grid(blocks, threads, [&] { kernel(arguments...); });
+                  int threads, int shared_bytes, const Arguments&... arguments) {
+  test::run_grid(blocks, threads, [&] { kernel(arguments...); }, shared_bytes);
 }
 
 inline void clear_bytes(const Context& /*context*/, void* data, int64_t bytes) {
   std::memset(data, 0, bytes);
+}
+
+// Small, so that little data overflows it.
+template <class Kernel>
+int allow_all_shared(Kernel* /*kernel*/) {
+  return 1 << 14;
+}
+
+template <class T>
+T* dynamic_shared() {
+  return static_cast<T*>(test::shared_memory());
+}
+
+inline unsigned max_in_warp(unsigned value) {
+  return std::ranges::max(test::share_with_warp(value));
 }
 
 template <class Key>
