@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import support as s
 import voxops
@@ -151,6 +152,69 @@ def test_v2_takes_each_interval_to_the_cell_of_its_first_rank():
         partial(products, taken),
         factors,
     )
+
+
+def held_once(ranks, starts, lengths, limits):
+    """The ranks that count, in their order and with their interval's cell."""
+    cells = [[] for _ in ranks.T]
+    for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
+        if 0 <= start <= start + length <= len(cells):
+            for held in cells[start : start + length]:
+                held.append(ranks[2, start].item())
+    ranks = torch.stack([*ranks[:2], torch.tensor([c[0] if len(c) == 1 else -1 for c in cells])])
+    return ranks[:, ((ranks >= 0) & (ranks < torch.tensor(limits)[:, None])).all(0)]
+
+
+def assert_v2_has_the_bits_of_v3(pool, depth, feat, ranks, *intervals):
+    taken = held_once(ranks, *intervals, (depth.numel(), feat.numel() // C, CELLS))
+    grad = torch.randn(B, C, D, H, W)
+    actual = s.with_gradients(lambda *a: pool(*a, *ranks, SHAPE, *intervals), [depth, feat], grad)
+    expected = s.with_gradients(lambda *a: mx.bev_pool_v3(*a, *taken, SHAPE), [depth, feat], grad)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def shuffled_intervals(count):
+    """With gaps, and some empty."""
+    cuts = torch.randint(count + 1, (41,)).sort().values
+    return torch.stack([cuts[:-1], cuts.diff()])[:, torch.randperm(40)[:30]]
+
+
+def test_v2_adds_a_cells_ranks_in_their_order_whatever_the_intervals():
+    for _ in range(20):
+        depth, feat, ranks = scene(100)
+        ranks[2] %= 6
+        assert_v2_has_the_bits_of_v3(mx.bev_pool_v2, depth, feat, ranks, *shuffled_intervals(100))
+
+
+def test_compiled_v2_passes_over_what_overlaps_or_is_out_of_range():
+    pool = torch.compile(mx.bev_pool_v2, fullgraph=True, backend="aot_eager")
+    wild = torch.tensor([-1, -2, -(2**40), CELLS, 2**32, 2**63 - 1])
+    for _ in range(20):
+        depth, feat, ranks = scene(100)
+        ranks, intervals = ranks.long(), shuffled_intervals(100)
+        ranks[2] = torch.tensor([0, 1, CELLS - 1])[ranks[2] % 3]
+        intervals[:, :3] = torch.stack([torch.randint(100, (3,)), torch.randint(20, (3,))])
+        for tensor in (ranks, intervals):
+            spoilt = torch.rand(tensor.shape) < 0.1
+            tensor[spoilt] = wild[torch.randint(len(wild), tensor.shape)][spoilt]
+        assert_v2_has_the_bits_of_v3(pool, depth, feat, ranks, *intervals)
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_v2_sorts_its_ranks_only_for_the_backward_pass(training):
+    """On the meta device, where nothing can synchronise, and no shape can depend on a value."""
+    sorted_counts = []
+
+    class Sorts(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function is torch.ops.voxops.list_points.default:
+                sorted_counts.append(args[0].numel())
+            return function(*args, **kwargs or {})
+
+    depth, feat, ranks = (tensor.to("meta") for tensor in scene(5000))
+    with Sorts():
+        mx.bev_pool_v2(depth.requires_grad_(training), feat, *ranks, SHAPE, *ranks[:2, :10])
+    assert sorted_counts == [20, 20] + [5000] * training
 
 
 def test_ranks_made_as_bevdet_makes_them_give_lift_splat():

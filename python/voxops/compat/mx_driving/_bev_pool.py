@@ -15,7 +15,9 @@ from ...ops.pooling._onnx import sum_in_cells
 from ...ops.pooling.lift_splat import splat_csr
 from ...ops.pooling.splat_plan import build_csr
 from ...ops.pooling.voxel_pool import voxel_pool
-from .._common.casts import as_indices, as_ints
+from .._common.casts import as_indices, as_ints, held_for_backward
+from ._intervals import Intervals
+from ._ranges import all_in_range, can_read, or_dropped
 
 
 def bev_pool(feat: Tensor, geom_feat: Tensor, B: int, D: int, H: int, W: int) -> Tensor:
@@ -47,10 +49,15 @@ def bev_pool_v2(
     check.tensors(depth=depth, feat=feat, **ranks, **intervals)
     point, pixel, cell = _vectors(check, ranks)
     starts, lengths = _vectors(check, intervals)
-    cell, covered = _expand_intervals(check, cell.long(), starts.long(), lengths.long())
-    # The backward pass gets a copy, as it does from DrivingSDK's cast.
-    indices = point.to(torch.int64, copy=True), pixel.long(), cell
-    return _pool_products(check, depth.float(), feat.float(), indices, bev_feat_shape, covered)
+    grid = _grid_of(check, bev_feat_shape, feat)
+    products = _Products(check, depth.float(), feat.float(), held_for_backward(point, depth), pixel)
+    spans = Intervals(check, cell, starts, lengths, math.prod(grid))
+    if exporting_to_onnx():
+        return products.scatter(spans.cell_of_each_rank(), grid)
+    by_cell = spans.build_csr(products.pixel)
+    return products.splat(
+        by_cell, spans.cell_of_each_rank() if products.need_gradients else None, grid
+    )
 
 
 def bev_pool_v3(
@@ -74,11 +81,17 @@ def bev_pool_v3(
         check.fail(TypeError, "ranks_depth and ranks_feat", "be tensors beside depth", None)
     ranks = {"ranks_depth": ranks_depth, "ranks_feat": ranks_feat, "ranks_bev": ranks_bev}
     check.tensors(depth=depth, feat=feat, **ranks)
-    indices = _vectors(check, ranks)
+    point, pixel, cell = _vectors(check, ranks)
     check.dtype("feat", feat, FLOAT_TYPES)
     check.dtype("depth", depth, FLOAT_TYPES)
-    feat = widened(feat)
-    return _pool_products(check, depth.to(feat.dtype), feat, indices, bev_feat_shape)
+    feat, grid = widened(feat), _grid_of(check, bev_feat_shape, feat)
+    products = _Products(check, depth.to(feat.dtype), feat, point, pixel)
+    if can_read(cell):
+        check.indices("ranks_bev", cell, math.prod(grid))
+    if exporting_to_onnx():
+        return products.scatter(cell, grid)
+    by_cell = build_csr(cell[None], products.pixel[None], math.prod(grid))
+    return products.splat(by_cell, cell if products.need_gradients else None, grid)
 
 
 def _pool_flat_rows(check: Check, feat: Tensor, geom: Tensor, shape: Sequence[int]) -> Tensor:
@@ -103,82 +116,64 @@ def _pool_rows(check: Check, feat: Tensor, name: str, geom: Tensor, grid: Sequen
     batches, depth, height, width = (check.size(*pair) for pair in zip("BDHW", grid, strict=True))
     h, w, d, b = as_indices(geom).unbind(1)
     columns = {"h": (h, height), "w": (w, width), "d": (d, depth), "b": (b, batches)}
-    kept = _all_in_range(check, {f"{name}'s {axis}": pair for axis, pair in columns.items()})
+    kept = all_in_range(check, {f"{name}'s {axis}": pair for axis, pair in columns.items()})
     # The rows name their batch element too, so the batch is stacked along z.
-    coords = torch.stack([w, h, _or_dropped(kept, b * depth + d)], 1)
+    coords = torch.stack([w, h, or_dropped(kept, b * depth + d)], 1)
     sums = voxel_pool(
         coords[None], widened(feat)[None], (width, height, batches * depth), keep_z=True
     )
     return _unstacked(sums, (batches, depth, height, width))
 
 
-def _pool_products(
-    check: Check,
-    depth: Tensor,
-    feat: Tensor,
-    ranks: Sequence[Tensor],
-    shape: Sequence[int],
-    covered: Tensor | None = None,
-) -> Tensor:
+def _grid_of(check: Check, shape: Sequence[int], feat: Tensor) -> list[int]:
     *grid, channels = check.sizes("bev_feat_shape", as_ints(shape), 5)
     if feat.ndim < 2 or feat.shape[-1] != channels:
         check.bad_shape("feat", feat, "(..., C)", C=channels)
-    rows, cells = feat.flatten(0, -2), math.prod(grid)
-    point, pixel, cell = ranks
-    limits = {
-        "ranks_depth": (point, depth.numel()),
-        "ranks_feat": (pixel, rows.shape[0]),
-        "ranks_bev": (cell, cells),
-    }
-    kept = _all_in_range(check, limits)
-    cell = _or_dropped(covered, _or_dropped(kept, cell))
-    weights = depth.flatten()
-    if kept is not None:
-        weights, point = F.pad(weights, (1, 0)), _or_dropped(kept, point) + 1
-    weights = weights.index_select(0, point)
-    if exporting_to_onnx():  # a scatter needs no sort
+    return grid
+
+
+class _Products:
+    """Each rank's depth times its row of `feat`, which are only ever formed for ONNX."""
+
+    def __init__(
+        self, check: Check, depth: Tensor, feat: Tensor, point: Tensor, pixel: Tensor
+    ) -> None:
+        self.need_gradients = may_be_differentiated(depth, feat)
+        self._rows, weights = feat.flatten(0, -2), depth.flatten()
+        limits = {"ranks_depth": (point, depth.numel()), "ranks_feat": (pixel, self._rows.shape[0])}
+        if (kept := all_in_range(check, limits)) is not None:
+            weights, point = F.pad(weights, (1, 0)), or_dropped(kept, point) + 1
+        self._weights = weights.index_select(0, point)
+        self.pixel = or_dropped(kept, pixel)
+
+    def scatter(self, cell: Tensor, grid: Sequence[int]) -> Tensor:
+        """Their sums in each cell, for ONNX, where a scatter needs no sort."""
         check_opset("bev_pool")
-        dropped = cell < 0
-        products = weights[:, None] * rows.index_select(0, pixel.long().masked_fill(dropped, 0))
+        cells = math.prod(grid)
+        dropped = (self.pixel < 0) | (cell < 0) | (cell >= cells)
+        rows = self._rows.index_select(0, self.pixel.long().masked_fill(dropped, 0))
+        products = self._weights[:, None] * rows
         return sum_in_cells(cell.long().masked_fill(dropped, cells), products.t(), grid)
 
-    # As `lift_splat` on one camera, whose points are the ranks and whose pixels are `feat`'s rows.
-    weights, context = weights[(None,) * 4], rows.T[None, None, :, None]
-    cell_ends, cell_entries = build_csr(cell[None], pixel[None], cells)
-    if may_be_differentiated(depth, feat):
-        pixel_ends, pixel_entries = build_csr(pixel[None], cell[None], rows.shape[0])
-    else:
-        pixel_ends, pixel_entries = cell_ends.new_zeros(1, rows.shape[0]), cell_entries
-    plan = (
-        cell_ends[None],
-        cell_entries[(None,) * 3],
-        pixel_ends[(None,) * 2],
-        pixel_entries[(None,) * 3],
-    )
-    return _unstacked(splat_csr(weights, context, *plan, False), grid)
-
-
-def _expand_intervals(
-    check: Check, ranks: Tensor, starts: Tensor, lengths: Tensor
-) -> tuple[Tensor, Tensor]:
-    """For each rank, the first of its interval, and whether it is in one."""
-    count, ends = ranks.shape[0], starts + lengths
-    limits = {
-        "interval_starts": (starts, count + 1),
-        "interval_lengths": (lengths, count + 1),
-        "interval_starts + interval_lengths": (ends, count + 1),
-    }
-    if (kept := _all_in_range(check, limits)) is not None:
-        starts, ends = starts * kept, ends * kept
-
-    def over_intervals(values: Tensor) -> Tensor:
-        """Each rank's sum of the values of the intervals that hold it, by a prefix sum."""
-        steps = ranks.new_zeros(count + 1).scatter_add_(0, starts, values)
-        return steps.scatter_add_(0, ends, -values)[:-1].cumsum(0)
-
-    covers = over_intervals(torch.ones_like(starts))
-    _all_in_range(check, {"the number of intervals that hold a rank": (covers, 2)})
-    return over_intervals(F.pad(ranks, (0, 1))[starts]), covers == 1
+    def splat(
+        self, by_cell: tuple[Tensor, Tensor], cell: Tensor | None, grid: Sequence[int]
+    ) -> Tensor:
+        """The same sums, from their CSR pattern. Only gradients need each rank's `cell`."""
+        cell_ends, cell_entries = by_cell
+        pixels = self._rows.shape[0]
+        if cell is None:
+            pixel_ends, pixel_entries = cell_ends.new_zeros(1, pixels), cell_entries
+        else:
+            pixel_ends, pixel_entries = build_csr(self.pixel[None], cell[None], pixels)
+        # As `lift_splat` on one camera, whose points are the ranks and whose pixels are the rows.
+        weights, context = self._weights[(None,) * 4], self._rows.T[None, None, :, None]
+        plan = (
+            cell_ends[None],
+            cell_entries[(None,) * 3],
+            pixel_ends[(None,) * 2],
+            pixel_entries[(None,) * 3],
+        )
+        return _unstacked(splat_csr(weights, context, *plan, False), grid)
 
 
 def _vectors(check: Check, tensors: dict[str, Tensor]) -> list[Tensor]:
@@ -187,20 +182,6 @@ def _vectors(check: Check, tensors: dict[str, Tensor]) -> list[Tensor]:
     for name, vector in zip(tensors, vectors, strict=True):
         check.shape(name, vector, vectors[0].shape)
     return vectors
-
-
-def _all_in_range(check: Check, limits: dict[str, tuple[Tensor, int]]) -> Tensor | None:
-    """On the CPU, raises for an index out of range. Otherwise returns the mask of valid ones."""
-    has_values = not (torch.compiler.is_compiling() or exporting_to_onnx())
-    if not (has_values and all(indices.is_cpu for indices, _ in limits.values())):
-        return torch.stack([(at >= 0) & (at < limit) for at, limit in limits.values()]).all(0)
-    for name, (indices, limit) in limits.items():
-        check.indices(name, indices, limit)
-    return None
-
-
-def _or_dropped(kept: Tensor | None, indices: Tensor) -> Tensor:
-    return indices if kept is None else torch.where(kept, indices, -1)
 
 
 def _unstacked(sums: Tensor, grid: Sequence[int]) -> Tensor:
