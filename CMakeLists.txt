@@ -49,6 +49,7 @@ list(FILTER core_sources EXCLUDE REGEX "/src/bindings/(ops/)?[^/]*$")
 
 add_library(voxops STATIC ${core_sources})
 add_library(voxops::voxops ALIAS voxops)
+voxops_merge_plain_files(voxops)
 target_compile_features(voxops PUBLIC cxx_std_20)
 target_include_directories(voxops PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(voxops PRIVATE $<BUILD_LOCAL_INTERFACE:voxops_internal> Threads::Threads)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 
@@ -19,6 +20,7 @@ namespace voxops::test {
 struct HostDevice {
   static inline bool wide_offsets = false;   // takes the paths meant for more than 2^30 elements
   static inline bool skip_barriers = false;  // to show that the harness notices
+  static inline std::atomic<int64_t> float_atomics = 0;  // how many have run
 };
 
 // Runs `kernel` on every thread of each block in turn.

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "fixture.h"
+#include "host_device.h"
 #include "primitives/hash/cuda.h"
 #include "primitives/segment_reduce/cuda.h"
 #include "segments.h"
@@ -45,11 +46,13 @@ TEST_P(CudaPrimitives, HashTableFindsEachKeysLowestIndex) {
       keys.push_back(static_cast<int64_t>(step) * kSpacing);
     }
     const primitives::hash::CudaHashTable table(keys.data(), count, context);
-    EXPECT_EQ(table.on_device().find(-1), -1);
-    for (int64_t key = -3 * kSpacing; key < 410 * kSpacing; key += kSpacing) {
-      const int64_t first = std::ranges::find(keys, key) - keys.begin();
-      EXPECT_EQ(table.on_device().find(key), key < 0 || first == count ? -1 : first);
-    }
+    run_on_device("lookup", context, [&] {
+      EXPECT_EQ(table.on_device().find(-1), -1);
+      for (int64_t key = -3 * kSpacing; key < 410 * kSpacing; key += kSpacing) {
+        const int64_t first = std::ranges::find(keys, key) - keys.begin();
+        EXPECT_EQ(table.on_device().find(key), key < 0 || first == count ? -1 : first);
+      }
+    });
   }
 }
 

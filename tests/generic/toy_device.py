@@ -19,11 +19,16 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
+def label_of(capsule):
+    """The type and the index of a DLPack capsule's device, which may be changed in place."""
+    return (ctypes.c_int32 * 2).from_address(_pointer_in(capsule, b"dltensor") + 8)
+
+
 def _relabelled(tensor, device_type):
     """The same memory on another device, by changing the label on its DLPack capsule."""
     elements = tensor.untyped_storage().nbytes() // tensor.itemsize
     capsule = torch.to_dlpack(tensor.detach().as_strided((elements,), (1,), 0))
-    ctypes.c_int32.from_address(_pointer_in(capsule, b"dltensor") + 8).value = device_type
+    label_of(capsule)[0] = device_type
     whole = torch.from_dlpack(capsule)
     return whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 

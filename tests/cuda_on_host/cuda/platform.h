@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "host_device.h"
 #include "host_threads.h"
 #include "voxops/context.h"
 
@@ -23,7 +24,7 @@
 #define __device__
 #define __forceinline__ inline
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, ...) VOXOPS_LAUNCH_BOUNDS(threads)
 #define __shared__ static
 
 inline void __syncthreads() { voxops::test::wait_for_block(); }
@@ -68,6 +69,9 @@ T __shfl_up_sync(unsigned whole_warp, T value, unsigned distance) {
 // Relaxed, as CUDA's is, so that it hides no race.
 template <class T>
 void atomicAdd(T* address, T value) {
+  if constexpr (!std::is_integral_v<T>) {
+    voxops::test::HostDevice::float_atomics.fetch_add(1, std::memory_order_relaxed);
+  }
   std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
 }
 
@@ -101,13 +105,16 @@ inline bool fits_32_bits(int64_t value) {
 }
 
 template <class... Parameters, class... Arguments>
-void start_kernel(const Context& /*context*/, void (*kernel)(Parameters...), int blocks,
-                  int threads, int shared_bytes, const Arguments&... arguments) {
-  test::run_grid(blocks, threads, [&] { kernel(arguments...); }, shared_bytes);
+void start_kernel(const Context& context, void (*kernel)(Parameters...), int blocks, int threads,
+                  int shared_bytes, const Arguments&... arguments) {
+  test::check_launch(reinterpret_cast<const void*>(kernel), blocks, threads);
+  const std::function<void()> bound = [=] { kernel(arguments...); };
+  test::run_on_device("launch", context,
+                      [=] { test::run_grid(blocks, threads, bound, shared_bytes); });
 }
 
-inline void clear_bytes(const Context& /*context*/, void* data, int64_t bytes) {
-  std::memset(data, 0, bytes);
+inline void clear_bytes(const Context& context, void* data, int64_t bytes) {
+  test::run_on_device("memset", context, [=] { std::memset(data, 0, bytes); });
 }
 
 // Small, so that little data overflows it.
@@ -126,16 +133,18 @@ inline unsigned max_in_warp(unsigned value) {
 }
 
 template <class Key>
-void sort_pairs(const Context& /*context*/, const Key* keys, const Key* values, int64_t count,
-                int bits, Key* sorted_keys, Key* sorted_values) {
-  std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  const uint64_t mask = ~uint64_t{0} >> (64 - bits);
-  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys[i] & mask, i); });
-  for (int64_t i = 0; i < count; ++i) {
-    sorted_keys[i] = keys[order[i]];
-    sorted_values[i] = values[order[i]];
-  }
+void sort_pairs(const Context& context, const Key* keys, const Key* values, int64_t count, int bits,
+                Key* sorted_keys, Key* sorted_values) {
+  test::run_on_device("sort", context, [=] {
+    std::vector<int64_t> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    const uint64_t mask = ~uint64_t{0} >> (64 - bits);
+    std::ranges::sort(order, {}, [&](int64_t i) { return std::pair(keys[i] & mask, i); });
+    for (int64_t i = 0; i < count; ++i) {
+      sorted_keys[i] = keys[order[i]];
+      sorted_values[i] = values[order[i]];
+    }
+  });
 }
 
 template <class T>
