@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "cuda/platform.h"
@@ -27,6 +28,10 @@ __device__ __forceinline__ T narrow(Real<T> value) {
   }
 }
 
+// The unsigned integer as wide as a float or a double.
+template <class R>
+using Bits = std::conditional_t<sizeof(R) == 4, uint32_t, uint64_t>;
+
 // Adjacent elements that one vector load or store moves.
 template <class T, int kCount>
 struct alignas(sizeof(T) * kCount) Pack {
@@ -43,9 +48,14 @@ __device__ __forceinline__ Pack<T, kCount> load_pack(const T* from) {
   return *reinterpret_cast<const Pack<T, kCount>*>(from);
 }
 
+template <class T, int kCount>
+__device__ __forceinline__ void store_pack(T* to, const Pack<T, kCount>& pack) {
+  *reinterpret_cast<Pack<T, kCount>*>(to) = pack;
+}
+
 inline bool is_packed(const ConstTable& table) { return table.is_packed(kPackBytes); }
 
-// A row of a table whose type is known only at run time. Every thread takes the same branch.
+// A row of a table of any layout and type. Every thread takes the same branches.
 template <class Void>
 class Row {
  public:
@@ -99,5 +109,40 @@ class Row {
   const BasicTable<Void>& table_;
   int64_t first_;
 };
+
+// Evenly spaced rows of adjacent elements, for inner loops: finding one is a multiply-add.
+template <class T>
+class PitchedRows {
+ public:
+  explicit PitchedRows(const ConstTable& table)
+      : first_(static_cast<const std::byte*>(table.data())),
+        batch_pitch_(table.batch_stride() * int64_t{sizeof(T)}),
+        pitch_(table.row_stride() * int64_t{sizeof(T)}) {}
+
+  // Those of one batch element, from a column on.
+  __device__ PitchedRows from(int64_t batch, int64_t column) const {
+    PitchedRows rows = *this;
+    rows.first_ += batch * batch_pitch_ + column * int64_t{sizeof(T)};
+    return rows;
+  }
+
+  __device__ const T* operator[](int64_t row) const {
+    return reinterpret_cast<const T*>(first_ + row * pitch_);
+  }
+
+ private:
+  const std::byte* first_;
+  int64_t batch_pitch_;
+  int64_t pitch_;
+};
+
+// `values[index]`, by selects: an array that is indexed at run time cannot stay in registers.
+template <class T, size_t kCount>
+__device__ __forceinline__ T pick(const std::array<T, kCount>& values, int index) {
+  T value = values[0];
+#pragma unroll
+  for (int i = 1; i < static_cast<int>(kCount); ++i) value = index == i ? values[i] : value;
+  return value;
+}
 
 }  // namespace voxops::cuda

@@ -16,6 +16,9 @@ inline constexpr int kWarpsPerBlock = kBlock / kWarp;
 inline constexpr int kWidestBlock = 1024;
 inline constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
+// A thread issues this many loads before it waits for the first.
+inline constexpr int kInFlight = 4;
+
 // As `launch`, with `shared_bytes` for each block at `dynamic_shared`.
 template <int kThreads, class Kernel, class... Arguments>
 void launch_with_shared(const Context& context, Kernel* kernel, int64_t tasks, int shared_bytes,
@@ -52,6 +55,23 @@ __device__ __forceinline__ void for_each_item(int64_t items, const Body& body) {
   });
 }
 
+// The same launch, with the block together: `body(first, count)` takes up to kBlock items.
+template <class Body>
+__device__ __forceinline__ void for_each_tile(int64_t items, const Body& body) {
+  for_each_task(blocks_for(items), [&](int64_t task) {
+    const int64_t first = task * kBlock;
+    body(first, static_cast<int>(items - first < kBlock ? items - first : kBlock));
+  });
+}
+
+// Lets one kernel decide whether a later one has work to do, with no wait for the host.
+struct Condition {
+  const bool* flag = nullptr;  // without one, it always holds
+  bool wanted = true;
+
+  __device__ bool holds() const { return flag == nullptr || *flag == wanted; }
+};
+
 // Sub-warp groups: a power of two of adjacent lanes that share one item, such as a row's channels.
 class LaneGroups {
  public:
@@ -66,6 +86,11 @@ class LaneGroups {
   }
 
   __device__ int lane() const { return thread_in_block() & (lanes() - 1); }
+  // How many of `parts` are this lane's, if the lanes take them in turn.
+  template <class Count>
+  __device__ Count share_of(Count parts) const {
+    return (parts + (lanes() - 1 - lane())) >> shift_;
+  }
   __device__ int group() const { return thread_in_block() >> shift_; }
 
   // Calls `body(item)` on each of the item's lanes. It must not synchronise.

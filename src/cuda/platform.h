@@ -15,10 +15,15 @@
 
 namespace voxops::cuda {
 
-inline constexpr int64_t kMaxBlocks = 1 << 20;
+// Several times what a GPU holds at once, yet few enough to be quick if they have nothing to do.
+inline constexpr int64_t kMaxBlocks = 1 << 14;
 
 // A job that can be sorted in parts takes this many entries at a time, which bounds its scratch.
 inline constexpr int64_t kSortedAtOnce = 1 << 24;
+
+// About four for each multiprocessor of a large GPU. Work is not bundled into fewer blocks than
+// this.
+inline constexpr int64_t kBlocksToFill = 512;
 
 inline bool fits_32_bits(int64_t value) { return value < std::numeric_limits<int32_t>::max() / 2; }
 

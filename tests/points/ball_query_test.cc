@@ -43,6 +43,14 @@ TEST_P(BallQuery, MatchesAPlainLoop) {
   check(dtype(), 600, 49, 9, 5, Layout::kContiguous, context);
 }
 
+// CUDA's tiles have 1,024 points. The slots run out with the first, in the second, or never.
+TEST_P(BallQuery, FillsItsSlotsAcrossTiles) {
+  Array centre(dtype(), {2, 1, 3});
+  for (int64_t i = 0; i < centre.size(); ++i) centre.set(i, -1);
+  const auto points = Array::uniform(dtype(), {2, 2048, 3}, 0, 1);
+  for (const int64_t slots : {1024, 1100, 2049}) check(points, centre, slots, 9, context);
+}
+
 TEST_P(BallQuery, GivesCopiesOfACentreItsAnswerInTheirOwnCloud) {
   const auto points = on_lattice(dtype(), {2, 200, 3});
   const auto centers = Array::uniform(DType::kInt32, {2, 60, 3}, 1, 3);

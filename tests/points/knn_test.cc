@@ -82,6 +82,14 @@ TEST_P(Knn, MeasuresOverAnyNumberOfColumns) {
   check_on_lattice(dtype(), {4200, 2, 140, 4}, context);
 }
 
+// CUDA finds 32 neighbours in a scan, over tiles of 1,024 points, or of 128 points by 32 columns.
+TEST_P(Knn, CrossesTheEdgesOfTiles) {
+  if (dtype() != DType::kFloat32 && dtype() != DType::kFloat64) GTEST_SKIP() << "as in float32";
+  for (const Sizes sizes : {Sizes{1200, 2, 33}, {1024, 1, 32}, {140, 2, 65, 1}, {140, 2, 9, 37}}) {
+    check_on_lattice(dtype(), sizes, context);
+  }
+}
+
 // Where dot products cancel, overflow or underflow, they must still rule out no true neighbour.
 TEST_P(Knn, IsExactAtEveryOffsetAndScale) {
   const double huge = dtype() == DType::kFloat64 ? 1e153 : 4e18;

@@ -1,92 +1,134 @@
-// Finds the first points, by index, inside each region, by brute force. A block scans the cloud for
-// one region until it has enough.
+// Finds the first points, by index, inside each region, by brute force. A block loads the cloud
+// into registers a tile at a time, and tests each tile against those of its regions that still have
+// room.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <limits>
 
 #include "cuda/elements.h"
 #include "cuda/launch.h"
 #include "geometry/ball-inl.h"
 #include "geometry/boxes/inside-inl.h"
 #include "geometry/bvh/hit_search.h"
+#include "geometry/cuda_groups.h"
 
 namespace voxops::geometry::bvh {
 
 using namespace boxes::HWY_NAMESPACE;
 
-// Between two barriers a thread tests this many points, so that their loads overlap.
-inline constexpr int kPointsPerThread = 8;
+inline constexpr int kRegionsPerBlock = 16;     // at most
+inline constexpr int kTilePoints = kWarp * 32;  // so that a warp holds a bit for each
+inline constexpr int kPointsPerThread = kTilePoints / kBlock;
 
-// Bit i of the result's ballot k says whether point `first + k * kWarp + i` is inside.
-template <class P, class Region>
-__device__ std::array<unsigned, kPointsPerThread> test_points(const ConstTable& points, Range rows,
-                                                              int64_t first, const Region& region) {
-  const P* cloud = static_cast<const P*>(points.data()) + points.offset_of(rows.begin);
-  std::array<std::array<Real<P>, 3>, kPointsPerThread> xyz;
-  const int64_t own = first + thread_in_block() % kWarp;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const P* point = cloud + hn::Min(own + k * kWarp, rows.size() - 1) * points.row_stride();
-    for (int axis = 0; axis < 3; ++axis) xyz[k][axis] = widen(point[axis * points.column_stride()]);
-  }
-  std::array<unsigned, kPointsPerThread> ballots;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const bool hit = inside(hn::ScalableTag<Real<P>>(), region, xyz[k]);
-    ballots[k] = __ballot_sync(kWholeWarp, hit && own + k * kWarp < rows.size());
-  }
-  return ballots;
-}
+// Bit i of word k says whether point `32 k + i` of the tile is inside.
+using TileHits = std::array<unsigned, kWarp>;
 
-// Writes a warp's hits, in order, from `slot` on.
-__device__ inline void write_hits(const std::array<unsigned, kPointsPerThread>& ballots,
-                                  int64_t first, int64_t slot, int64_t slots, int64_t* hits) {
-  const int lane = thread_in_block() % kWarp;
-  for (int64_t k = 0; k < kPointsPerThread; ++k) {
-    const int64_t own = slot + __popc(ballots[k] & ((1U << lane) - 1));
-    if ((ballots[k] >> lane & 1) != 0 && own < slots) hits[own] = first + k * kWarp + lane;
-    slot += __popc(ballots[k]);
+template <class P>
+class PointTile {
+ public:
+  // The cloud has `size` points. Those past its end are NaN, and inside nothing.
+  __device__ void load(const ConstTable& points, const P* cloud, int64_t size, int64_t first) {
+    const int own = warp_in_block() * kPointsPerThread * kWarp + lane_in_warp();
+    const auto left = static_cast<int>(hn::Min<int64_t>(size - first, kTilePoints)) - own;
+    int64_t offset = (first + own) * points.row_stride();
+#pragma unroll
+    for (int k = 0; k < kPointsPerThread; ++k, offset += kWarp * points.row_stride()) {
+      xyz_[k][0] = std::numeric_limits<Real<P>>::quiet_NaN();
+      for (int axis = 0; axis < 3 && k * kWarp < left; ++axis) {
+        xyz_[k][axis] = widen(cloud[offset + axis * points.column_stride()]);
+      }
+    }
   }
+
+  template <class Region>
+  __device__ void test(const Region region, TileHits& hits) const {
+#pragma unroll
+    for (int k = 0; k < kPointsPerThread; ++k) {
+      const unsigned word =
+          __ballot_sync(kWholeWarp, inside(hn::ScalableTag<Real<P>>(), region, xyz_[k]));
+      if (lane_in_warp() == 0) hits[warp_in_block() * kPointsPerThread + k] = word;
+    }
+  }
+
+ private:
+  std::array<std::array<Real<P>, 3>, kPointsPerThread> xyz_{};
+};
+
+// A warp appends a tile's hits to the `count` that `indices` has, as far as its `slots` go.
+__device__ inline void append_hits(const TileHits& hits, int64_t first_index, int64_t* indices,
+                                   int64_t slots, int64_t& count) {
+  const int lane = lane_in_warp();
+  unsigned word = hits[lane];
+  if (!__any_sync(kWholeWarp, word != 0)) return;
+  int so_far = __popc(word);
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const int before = __shfl_up_sync(kWholeWarp, so_far, distance);
+    if (lane >= distance) so_far += before;
+  }
+  int64_t slot = count + so_far - __popc(word);
+  for (; word != 0 && slot < slots; word &= word - 1) {
+    indices[slot++] = first_index + (lane * kWarp + __ffs(static_cast<int>(word)) - 1);
+  }
+  __syncwarp();
+  if (lane == kWarp - 1) count = hn::Min(slot, slots);
 }
 
 template <class P, class Region, class Option>
-__global__ void find_points(const __grid_constant__ HitSearch p, Option option) {
-  constexpr int kWarps = kBlock / kWarp;
-  constexpr int64_t kPerWarp = int64_t{kWarp} * kPointsPerThread;
-  __shared__ std::array<int, kWarps> found_by;
-  const int warp = thread_in_block() / kWarp, lane = thread_in_block() % kWarp;
+__global__ void find_points(const __grid_constant__ HitSearch p, Option option,
+                            QueryGroups groups) {
+  __shared__ std::array<Region, kRegionsPerBlock> regions;
+  __shared__ std::array<int64_t, kRegionsPerBlock> counts;
+  alignas(kPackBytes) __shared__ std::array<TileHits, kRegionsPerBlock> hits;
 
-  for_each_task(p.regions.total(), [&](int64_t search) {
-    const int64_t cloud = p.regions.cloud_of(search), first_index = p.points.first_index(cloud);
+  groups.for_each(p.regions, [&](int64_t cloud, Range group) {
+    const int thread = thread_in_block(), lane = lane_in_warp();
+    const auto size = static_cast<int>(group.size());
+    if (thread < size) {
+      const Row fields(p.regions.table(), 0, group.begin + thread);
+      regions[thread] = {fields.template read_first<Real<P>, Region::kFields>(), option};
+      counts[thread] = 0;
+    }
+    const ConstTable& table = p.points.table();
     const Range rows = p.points.rows(cloud);
-    const Region region(
-        Row(p.regions.table(), 0, search).template read_first<Real<P>, Region::kFields>(), option);
-    int64_t* hits = p.indices + search * p.slots;
-    int64_t count = 0;
-    for (int64_t start = 0; start < rows.size() && count < p.slots; start += kWarps * kPerWarp) {
-      const int64_t first = start + warp * kPerWarp;
-      const auto ballots = test_points<P>(p.points.table(), rows, first, region);
-      int found = 0;
-      for (const unsigned ballot : ballots) found += __popc(ballot);
-      if (lane == 0) found_by[warp] = found;
-      __syncthreads();
+    const P* points = static_cast<const P*>(table.data()) + table.offset_of(rows.begin);
+    const int64_t first_index = p.points.first_index(cloud);
+    PointTile<P> tile;
+    tile.load(table, points, rows.size(), 0);
+    __syncthreads();
 
-      int64_t slot = 0;
-      for (int other = 0; other < kWarps; ++other) {
-        if (other == warp) slot = count;
-        count += found_by[other];
+    for (int64_t first = 0; first < rows.size(); first += kTilePoints) {
+      const unsigned open = __ballot_sync(kWholeWarp, lane < size && counts[lane] < p.slots);
+      if (open == 0) break;
+      for (unsigned left = open; left != 0; left &= left - 1) {
+        const int r = __ffs(static_cast<int>(left)) - 1;
+        tile.test(regions[r], hits[r]);
       }
-      write_hits(ballots, first_index + first, slot, p.slots, hits);
+      tile.load(table, points, rows.size(), first + kTilePoints);  // arrives as hits are written
+      __syncthreads();
+      for (int r = warp_in_block(); r < size; r += kWarpsPerBlock) {
+        if ((open >> r & 1) == 0) continue;
+        append_hits(hits[r], first_index + first, p.indices + (group.begin + r) * p.slots, p.slots,
+                    counts[r]);
+      }
       __syncthreads();
     }
-    if (thread_in_block() == 0) p.counts[search] = hn::Min(count, p.slots);
+    if (thread < size) p.counts[group.begin + thread] = counts[thread];
+    __syncthreads();
   });
 }
 
 // Fills `counts`, and the first that many of each region's `indices`.
 template <template <class> class Region, class Option>
 void find_first_hits_on_cuda(const HitSearch& search, Option option, const Context& context) {
+  // Regions share a block only once there are enough blocks to fill the device.
+  const QueryGroups groups(
+      search.regions,
+      std::clamp<int64_t>(search.regions.total() / kBlocksToFill, 1, kRegionsPerBlock));
   with_float_type(search.points.table().dtype(), [&]<class P>(P) {
-    launch(context, find_points<P, Region<Real<P>>, Option>, search.regions.total(), search,
-           option);
+    launch(context, find_points<P, Region<Real<P>>, Option>, groups.tasks(), search, option,
+           groups);
   });
 }
 

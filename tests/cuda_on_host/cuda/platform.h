@@ -42,6 +42,15 @@ inline unsigned __ballot_sync(unsigned /*whole_warp*/, bool vote) {
   return ballot;
 }
 
+inline int __syncthreads_count(bool vote) {
+  static std::array<bool, 1024> votes;
+  votes[threadIdx.x] = vote;
+  __syncthreads();
+  const auto count = std::count(votes.begin(), votes.begin() + blockDim.x, true);
+  __syncthreads();
+  return static_cast<int>(count);
+}
+
 inline bool __any_sync(unsigned whole_warp, bool vote) {
   return __ballot_sync(whole_warp, vote) != 0;
 }
@@ -99,6 +108,7 @@ namespace voxops::cuda {
 // Small, so that a block takes several tasks, and a job several parts.
 inline constexpr int64_t kMaxBlocks = 2;
 inline constexpr int64_t kSortedAtOnce = 1 << 11;
+inline constexpr int64_t kBlocksToFill = 2;
 
 inline bool fits_32_bits(int64_t value) {
   return !test::HostDevice::wide_offsets && value < std::numeric_limits<int32_t>::max() / 2;
@@ -120,7 +130,7 @@ inline void clear_bytes(const Context& context, void* data, int64_t bytes) {
 // Small, so that little data overflows it.
 template <class Kernel>
 int allow_all_shared(Kernel* /*kernel*/) {
-  return 1 << 14;
+  return 1 << 15;
 }
 
 template <class T>

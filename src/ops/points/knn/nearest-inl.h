@@ -110,7 +110,7 @@ class HeapLanes {
  public:
   HeapLanes(int64_t k, int64_t lanes, Neighbour<R>* workspace) {
     worst_.store(Neighbours<R>::missing());
-    for (int64_t lane = 0; lane < lanes; ++lane) heaps_[lane] = {workspace + lane * k, k, 1};
+    for (int64_t lane = 0; lane < lanes; ++lane) heaps_[lane] = {workspace + lane * k, k};
   }
 
   HWY_INLINE Neighbours<R> worst() const { return worst_.load(); }

@@ -27,13 +27,12 @@ struct Neighbour {
   }
 };
 
-// A heap with the worst on top, whose items lie `stride` apart.
+// A heap with the worst on top.
 template <class R>
 class Nearest {
  public:
   Nearest() = default;
-  VOXOPS_SHARED Nearest(Neighbour<R>* items, int64_t k, int64_t stride)
-      : items_(items), k_(k), stride_(stride) {
+  Nearest(Neighbour<R>* items, int64_t k) : items_(items), k_(k) {
     for (int64_t i = 0; i < k; ++i) at(i) = worst_;
   }
 
@@ -47,7 +46,7 @@ class Nearest {
 
   // Empties the heap, with `write(rank, distance, index)`.
   template <class Write>
-  VOXOPS_SHARED void take_all(const Write& write) {
+  void take_all(const Write& write) {
     while (k_ > 0) {
       const Neighbour<R> top = at(0);
       replace_top(at(--k_));
@@ -56,7 +55,7 @@ class Nearest {
   }
 
  private:
-  constexpr Neighbour<R>& at(int64_t i) const { return items_[i * stride_]; }
+  constexpr Neighbour<R>& at(int64_t i) const { return items_[i]; }
 
   constexpr void replace_top(Neighbour<R> item) {
     int64_t hole = 0;
@@ -71,7 +70,6 @@ class Nearest {
 
   Neighbour<R>* items_ = nullptr;
   int64_t k_ = 0;
-  int64_t stride_ = 0;
   Neighbour<R> worst_{std::numeric_limits<R>::infinity(), Neighbour<R>::kMissing};
 };
 
