@@ -2,21 +2,23 @@
 #pragma once
 
 #include "base/scratch.h"
+#include "cuda/launch.h"
 #include "tensor/table.h"
 #include "voxops/context.h"
 
 namespace voxops::cuda {
 
-// The two have as many batches and rows, and types as for `copy_matrix`. Columns that `from` lacks
-// become zeros.
-void copy_table(const ConstTable& from, const Table& to, const Context& context);
+// The two have as many batches and rows. Their types are the same, or float32 and a half type.
+// Columns that `from` lacks become zeros.
+void copy_table(const ConstTable& from, const Table& to, const Context& context,
+                Condition when = {});
 
 void fill_zeros(const Table& table, const Context& context);
 
 // `data` as a gapless array of `shape` whose axis 1 is innermost.
 View channels_last(void* data, DType dtype, const Dims& shape);
 
-// A table whose columns are adjacent: itself if they are, and otherwise a copy.
+// A table that `PitchedRows` can read: itself if its layout allows, and otherwise a copy.
 class DenseRows {
  public:
   DenseRows(const ConstTable& table, const Context& context);

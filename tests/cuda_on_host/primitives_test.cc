@@ -17,7 +17,7 @@ using primitives::segment_reduce::SegmentByIndex;
 VOXOPS_KERNEL_SUITE(CudaPrimitives);
 
 CudaSegmentReduce sort_rows(const SegmentCase& c, const Context& context) {
-  const SegmentByIndex segment_of{ConstTable(c.segments), SegmentCase::kRows,
+  const SegmentByIndex segment_of{ConstTable(c.segments), Divisor(SegmentCase::kRows),
                                   SegmentCase::kSegments};
   return {SegmentCase::kRows, SegmentCase::kSegments, segment_of, context};
 }

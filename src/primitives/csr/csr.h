@@ -54,7 +54,8 @@ class BasicCsr {
 
   // `row` may be one past the last.
   constexpr int64_t row_start(int64_t batch, int64_t row) const {
-    return row == 0 ? 0 : std::clamp<int64_t>(ends(batch)[row - 1], 0, nonzeros_);
+    const int64_t start = row == 0 ? 0 : ends(batch)[row - 1], last = nonzeros_;
+    return std::clamp<int64_t>(start, 0, last);
   }
   constexpr Range row_range(int64_t batch, int64_t row) const {
     return {row_start(batch, row), std::max(row_start(batch, row), row_start(batch, row + 1))};

@@ -1,6 +1,7 @@
 // COO to CSR on CUDA, by a radix sort.
 #pragma once
 
+#include "base/divisor.h"
 #include "primitives/csr/csr.h"
 #include "primitives/sort/cuda.h"
 
@@ -11,10 +12,11 @@ template <class Coo>
 struct RowKey {
   Coo coo;
   Csr csr;
+  Divisor nonzeros{csr.nonzeros()};
 
   __device__ int64_t operator()(int64_t item) const {
-    const int64_t batch = item / csr.nonzeros();
-    const int64_t row = coo.row(batch, static_cast<int32_t>(item % csr.nonzeros()));
+    const int64_t batch = item / nonzeros;
+    const int64_t row = coo.row(batch, static_cast<int32_t>(item % nonzeros));
     return batch * (csr.rows() + 1) + (row >= 0 && row < csr.rows() ? row : csr.rows());
   }
 };
@@ -23,16 +25,16 @@ template <class Coo, class Key>
 __global__ void write_entries(const __grid_constant__ RowKey<Coo> job,
                               sort::SortedPairs<Key> sorted) {
   cuda::for_each_item(sorted.count, [&](int64_t i) {
-    const auto nonzeros = static_cast<Key>(job.csr.nonzeros());
-    const auto id = static_cast<int32_t>(sorted.items[i] % nonzeros);
-    job.csr.entries(0)[i] = {id, job.coo.column(sorted.items[i] / nonzeros, id)};
+    const auto item = static_cast<int64_t>(sorted.items[i]);
+    const auto id = static_cast<int32_t>(item % job.nonzeros);
+    job.csr.entries(0)[i] = {id, job.coo.column(item / job.nonzeros, id)};
   });
 }
 
 template <class Key>
-__global__ void write_ends(Csr csr, sort::SortedPairs<Key> sorted) {
+__global__ void write_ends(Csr csr, Divisor rows, sort::SortedPairs<Key> sorted) {
   cuda::for_each_item(csr.batches() * csr.rows(), [&](int64_t row) {
-    const int64_t batch = row / csr.rows(), first = batch * csr.nonzeros();
+    const int64_t batch = row / rows, first = batch * csr.nonzeros();
     csr.ends(0)[row] =
         static_cast<int32_t>(sorted.end_of(static_cast<Key>(row + batch), first) - first);
   });
@@ -46,7 +48,8 @@ void from_coo_on_cuda(const Csr& csr, const Coo& coo, const Context& context) {
   sort::SortByKey(batches * csr.nonzeros(), batches * (csr.rows() + 1), job, context)
       .visit([&]<class Key>(const sort::SortedPairs<Key>& sorted) {
         cuda::launch(context, write_entries<Coo, Key>, cuda::blocks_for(sorted.count), job, sorted);
-        cuda::launch(context, write_ends<Key>, cuda::blocks_for(batches * csr.rows()), csr, sorted);
+        cuda::launch(context, write_ends<Key>, cuda::blocks_for(batches * csr.rows()), csr,
+                     Divisor(csr.rows()), sorted);
       });
 }
 

@@ -1,15 +1,20 @@
-// Segment sum, mean, max and min on CUDA. A stable sort gives each segment one owner, which takes
-// its entries in order, so there are no atomics, and results are deterministic.
+// Segment sum, mean, max and min on CUDA. A stable sort fixes the order of each segment's entries,
+// so there are no atomics, and results are deterministic.
 #pragma once
 
 #include <cstdint>
 
+#include "base/divisor.h"
 #include "cuda/elements.h"
 #include "primitives/segment_reduce/extremum.h"
 #include "primitives/sort/cuda.h"
 #include "tensor/table.h"
 
 namespace voxops::primitives::segment_reduce {
+
+// A longer segment is summed in pieces of this many entries, counted from its own start, so that
+// its bits depend on no other segment.
+inline constexpr int64_t kPiece = 128;
 
 // Entry e stands for row e >> `shift` of `rows`, times `weights[e]` if there are weights.
 struct Addends {
@@ -45,7 +50,7 @@ class CudaSegmentReduce {
 // `segments` segments of its own. An index out of range is skipped.
 struct SegmentByIndex {
   ConstTable indices;  // of one batch element and one column
-  int64_t per_batch;
+  Divisor per_batch;
   int64_t segments;
 
   __device__ int64_t operator()(int64_t entry) const {

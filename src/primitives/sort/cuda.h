@@ -8,6 +8,17 @@
 
 namespace voxops::primitives::sort {
 
+// The first of 0, 1, 2, ... for which `holds` is false. Quick when that is small, as most runs are.
+template <class Predicate>
+__device__ int64_t gallop(const Predicate& holds) {
+  int64_t last = -1, step = 1;
+  for (; holds(last + step); step *= 2) last += step;
+  for (step /= 2; step > 0; step /= 2) {
+    if (holds(last + step)) last += step;
+  }
+  return last + 1;
+}
+
 // The result, as kernels read it. Position i holds item `items[i]`, whose key is `keys[i]`.
 template <class Key>
 struct SortedPairs {
@@ -21,18 +32,20 @@ struct SortedPairs {
            (position == 0 || keys[position - 1] != keys[position]);
   }
 
-  // The upper bound of `key`, from `begin` on. A galloping search, as most runs are short.
+  // The upper bound of `key`, from `begin` on.
   __device__ int64_t end_of(Key key, int64_t begin) const {
-    const auto belongs = [&](int64_t i) { return i < count && keys[i] <= key; };
-    int64_t last = begin - 1, step = 1;
-    for (; belongs(last + step); step *= 2) last += step;
-    for (step /= 2; step > 0; step /= 2) {
-      if (belongs(last + step)) last += step;
-    }
-    return last + 1;
+    return begin + gallop([&](int64_t i) { return begin + i < count && keys[begin + i] <= key; });
   }
 
-  __device__ int64_t end_of_run(int64_t begin) const { return end_of(keys[begin], begin + 1); }
+  __device__ int64_t end_of_run(int64_t position) const {
+    return end_of(keys[position], position + 1);
+  }
+
+  __device__ int64_t begin_of_run(int64_t position) const {
+    const Key key = keys[position];
+    return position -
+           gallop([&](int64_t i) { return i < position && keys[position - 1 - i] == key; });
+  }
 };
 
 template <class Key, class KeyOf>

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/divisor.h"
 #include "cuda/copy.h"
 #include "cuda/elements.h"
 #include "cuda/launch.h"
@@ -14,37 +15,58 @@ namespace {
 using namespace csr;
 using namespace cuda;
 
+template <class T>
 struct Job {
-  ConstCsr pattern;
-  ConstTable dense;  // indexed by the entries' columns
-  ConstTable
-      values_or_lhs;  // SpMM: the nonzeros' values. SDDMM: a dense row for each of the pattern's
-  Table results;
-  LaneGroups groups;
+  Job(const ConstCsr& pattern, const DenseRows& values_or_lhs, const DenseRows& dense,
+      const Table& results, int64_t parts)
+      : pattern(pattern),
+        rows(pattern.rows()),
+        values_or_lhs(values_or_lhs.table()),
+        dense(dense.table()),
+        ids(saturate_to_int32(pattern.nonzeros())),
+        dense_rows(saturate_to_int32(dense.table().rows())),
+        columns(dense.table().columns()),
+        results(results),
+        groups(parts) {}
 
   constexpr int64_t all_rows() const { return pattern.batches() * pattern.rows(); }
+  constexpr bool is_sound(Entry entry) const { return entry.is_within(ids, dense_rows); }
+
+  ConstCsr pattern;
+  Divisor rows;
+  PitchedRows<T>
+      values_or_lhs;     // SpMM: the nonzeros' values. SDDMM: a row for each of the pattern's
+  PitchedRows<T> dense;  // indexed by the entries' columns
+  uint32_t ids;
+  uint32_t dense_rows;
+  int64_t columns;
+  Table results;
+  LaneGroups groups;
 };
 
-// Entries are read this many at a time, so that the loads that depend on them overlap.
-constexpr int kInFlight = 4;
-
 template <class T, int kWidth>
-__device__ std::array<Real<T>, kWidth> sum_row(const Job& job, int64_t batch, Range range,
+__device__ std::array<Real<T>, kWidth> sum_row(const Job<T>& job, int64_t batch, Range range,
                                                int64_t column) {
+  const PitchedRows<T> values = job.values_or_lhs.from(batch, 0),
+                       dense = job.dense.from(batch, column);
+  const Entry* entries = job.pattern.entries(batch) + range.begin;
+  const auto count = static_cast<uint32_t>(range.size());
   std::array<Real<T>, kWidth> sums{};
-  for (int64_t first = range.begin; first < range.end; first += kInFlight) {
-    std::array<Pack<T, kWidth>, kInFlight> packs{};
-    std::array<T, kInFlight> weights{};
+  for (uint32_t first = 0; first < count; first += kInFlight) {
+    // No branches, so that the loads overlap: an entry that does not count reads row 0.
+    std::array<bool, kInFlight> counts;
+    std::array<T, kInFlight> weights;
+    std::array<Pack<T, kWidth>, kInFlight> packs;
     for (int i = 0; i < kInFlight; ++i) {
-      const Entry entry =
-          first + i < range.end ? job.pattern.entries(batch)[first + i] : Entry{-1, -1};
-      if (!entry.is_within(job.pattern.nonzeros(), job.dense.rows())) continue;
-      weights[i] = *Row(job.values_or_lhs, batch, entry.id).template at<T>(0);
-      packs[i] = load_pack<kWidth>(Row(job.dense, batch, entry.column).template at<T>(column));
+      const Entry entry = entries[first + i < count ? first + i : first];
+      counts[i] = job.is_sound(entry) && first + i < count;
+      weights[i] = *values[static_cast<uint32_t>(counts[i] ? entry.id : 0)];
+      packs[i] = load_pack<kWidth>(dense[static_cast<uint32_t>(counts[i] ? entry.column : 0)]);
     }
     for (int i = 0; i < kInFlight; ++i) {
       for (int c = 0; c < kWidth; ++c) {
-        sums[c] = std::fma(widen(weights[i]), widen(packs[i].values[c]), sums[c]);
+        const Real<T> sum = std::fma(widen(weights[i]), widen(packs[i].values[c]), sums[c]);
+        sums[c] = counts[i] ? sum : sums[c];
       }
     }
   }
@@ -53,13 +75,14 @@ __device__ std::array<Real<T>, kWidth> sum_row(const Job& job, int64_t batch, Ra
 
 // A lane takes kWidth columns.
 template <class T, int kWidth>
-__global__ void sum_rows(const __grid_constant__ Job job) {
+__global__ void sum_rows(const __grid_constant__ Job<T> job) {
   job.groups.for_each(job.all_rows(), [&](int64_t item) {
-    const int64_t batch = item / job.pattern.rows(), row = item % job.pattern.rows();
+    const int64_t batch = item / job.rows, row = item % job.rows;
+    const Range range = job.pattern.row_range(batch, row);
     const Row to(job.results, batch, row);
-    for (int64_t column = int64_t{job.groups.lane()} * kWidth; column < job.dense.columns();
+    for (int64_t column = int64_t{job.groups.lane()} * kWidth; column < job.columns;
          column += int64_t{job.groups.lanes()} * kWidth) {
-      const auto sums = sum_row<T, kWidth>(job, batch, job.pattern.row_range(batch, row), column);
+      const auto sums = sum_row<T, kWidth>(job, batch, range, column);
       for (int c = 0; c < kWidth; ++c) *to.template at<T>(column + c) = narrow<T>(sums[c]);
     }
   });
@@ -67,17 +90,17 @@ __global__ void sum_rows(const __grid_constant__ Job job) {
 
 // A lane takes an entry.
 template <class T, int kWidth>
-__global__ void dot_rows(const __grid_constant__ Job job) {
+__global__ void dot_rows(const __grid_constant__ Job<T> job) {
   job.groups.for_each(job.all_rows(), [&](int64_t item) {
-    const int64_t batch = item / job.pattern.rows(), row = item % job.pattern.rows();
-    const T* lhs = Row(job.values_or_lhs, batch, row).template at<T>(0);
+    const int64_t batch = item / job.rows, row = item % job.rows;
+    const T* lhs = job.values_or_lhs.from(batch, 0)[row];
     const Range range = job.pattern.row_range(batch, row);
     for (int64_t i = range.begin + job.groups.lane(); i < range.end; i += job.groups.lanes()) {
       const Entry entry = job.pattern.entries(batch)[i];
-      if (!entry.is_within(job.pattern.nonzeros(), job.dense.rows())) continue;
-      const T* rhs = Row(job.dense, batch, entry.column).template at<T>(0);
+      if (!job.is_sound(entry)) continue;
+      const T* rhs = job.dense.from(batch, 0)[entry.column];
       Real<T> dot = 0;
-      for (int64_t column = 0; column < job.dense.columns(); column += kWidth) {
+      for (int64_t column = 0; column < job.columns; column += kWidth) {
         const auto a = load_pack<kWidth>(lhs + column), b = load_pack<kWidth>(rhs + column);
         for (int c = 0; c < kWidth; ++c) {
           dot = std::fma(widen(a.values[c]), widen(b.values[c]), dot);
@@ -90,23 +113,21 @@ __global__ void dot_rows(const __grid_constant__ Job job) {
 }
 
 template <class T>
-void sum_as(const ConstCsr& pattern, const ConstTable& weights, const DenseRows& dense,
+void sum_as(const ConstCsr& pattern, const DenseRows& values, const DenseRows& dense,
             const Table& sums, const Context& context) {
-  const Job job{pattern, dense.table(), weights, sums,
-                LaneGroups(sums.columns() / (is_packed(dense.table()) ? kPacked<T> : 1))};
-  launch(context, is_packed(dense.table()) ? sum_rows<T, kPacked<T>> : sum_rows<T, 1>,
+  const bool packed = is_packed(dense.table());
+  const Job<T> job(pattern, values, dense, sums, sums.columns() / (packed ? kPacked<T> : 1));
+  launch(context, packed ? sum_rows<T, kPacked<T>> : sum_rows<T, 1>,
          job.groups.tasks(job.all_rows()), job);
 }
 
 template <class T>
 void dot_as(const ConstCsr& pattern, const DenseRows& lhs, const DenseRows& dense,
             const Table& dots, const Context& context) {
-  const Job job{pattern, dense.table(), lhs.table(), dots,
-                LaneGroups(pattern.nonzeros() / pattern.rows())};
-  launch(
-      context,
-      is_packed(lhs.table()) && is_packed(dense.table()) ? dot_rows<T, kPacked<T>> : dot_rows<T, 1>,
-      job.groups.tasks(job.all_rows()), job);
+  const bool packed = is_packed(lhs.table()) && is_packed(dense.table());
+  const Job<T> job(pattern, lhs, dense, dots, pattern.nonzeros() / pattern.rows());
+  launch(context, packed ? dot_rows<T, kPacked<T>> : dot_rows<T, 1>,
+         job.groups.tasks(job.all_rows()), job);
 }
 
 }  // namespace
@@ -114,7 +135,7 @@ void dot_as(const ConstCsr& pattern, const DenseRows& lhs, const DenseRows& dens
 void multiply_on_cuda(const Product& job, const Context& context) {
   const DenseRows dense(job.dense, context);
   with_float_type(job.values.dtype(), [&]<class T>(T) {
-    sum_as<T>(job.pattern, job.values, dense, job.result, context);
+    sum_as<T>(job.pattern, {job.values, context}, dense, job.result, context);
   });
 }
 
@@ -124,7 +145,7 @@ void gradients_on_cuda(const ProductGradients& job, const Context& context) {
   const DenseRows grads(job.grad_result, context);
   with_float_type(job.values.dtype(), [&]<class T>(T) {
     if (job.grad_dense) {
-      sum_as<T>(job.transpose, job.values, grads, *job.grad_dense, context);
+      sum_as<T>(job.transpose, {job.values, context}, grads, *job.grad_dense, context);
     }
     if (job.grad_values) {
       dot_as<T>(job.transpose, {job.dense, context}, grads, *job.grad_values, context);

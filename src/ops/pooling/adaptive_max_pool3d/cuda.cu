@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/divisor.h"
 #include "cuda/elements.h"
 #include "cuda/launch.h"
 #include "ops/pooling/adaptive_max_pool3d/wins-inl.h"
@@ -26,7 +27,7 @@ struct Pooling {
   int64_t* indices;
   std::array<Offset, 5> size;
   std::array<Offset, 5> stride;
-  std::array<Offset, 5> pooled;
+  std::array<Divisor, 5> pooled;
   Offset outputs;
   bool channels_first;  // otherwise neighbouring groups take neighbouring channels
   LaneGroups groups;
@@ -42,8 +43,8 @@ template <class T, class Offset>
 __device__ std::array<Offset, 5> coords_of(const Pooling<T, Offset>& p, Offset item) {
   std::array<Offset, 5> coords;
   const auto take = [&](int axis) {
-    coords[axis] = item % p.pooled[axis];
-    item /= p.pooled[axis];
+    coords[axis] = static_cast<Offset>(item % p.pooled[axis]);
+    item = static_cast<Offset>(item / p.pooled[axis]);
   };
   if (!p.channels_first) take(1);
   for (int axis = 4; axis >= 2; --axis) take(axis);
@@ -59,22 +60,27 @@ __device__ Best<Real<T>, Offset> scan(const Pooling<T, Offset>& p,
   std::array<Offset, 5> extent;
   Offset corner = coords[0] * p.stride[0] + coords[1] * p.stride[1], first = 0;
   for (int axis = 2; axis < 5; ++axis) {
-    const Offset begin = coords[axis] * p.size[axis] / p.pooled[axis];
-    extent[axis] = ((coords[axis] + 1) * p.size[axis] - 1) / p.pooled[axis] + 1 - begin;
+    const Offset scaled = coords[axis] * p.size[axis], scaled_last = scaled + p.size[axis] - 1;
+    const auto begin = static_cast<Offset>(scaled / p.pooled[axis]);
+    extent[axis] = static_cast<Offset>(scaled_last / p.pooled[axis]) + 1 - begin;
     corner += begin * p.stride[axis];
     first = first * p.size[axis] + begin;
   }
   // (x, y, z) and its step are digits in the window's mixed radix, so the loop need not divide.
-  const auto digits = [&](Offset count) {
-    return std::array{count % extent[4], count / extent[4] % extent[3],
-                      count / extent[4] / extent[3]};
+  const auto digits = [&](unsigned count) {  // at most kWarp, so any larger radix is as good
+    const auto radix = [&](int axis) {
+      return static_cast<unsigned>(hn::Min<Offset>(extent[axis], kWarp + 1));
+    };
+    const unsigned lines = count / radix(4);
+    return std::array{static_cast<Offset>(count % radix(4)), static_cast<Offset>(lines % radix(3)),
+                      static_cast<Offset>(lines / radix(3))};
   };
   const auto step = digits(p.groups.lanes());
   auto at = digits(p.groups.lane());
   Best<Real<T>, Offset> best{-std::numeric_limits<Real<T>>::infinity(), first};
-  const Offset voxels = extent[2] * extent[3] * extent[4];
+  const Offset voxels = p.groups.share_of(extent[2] * extent[3] * extent[4]);
 #pragma unroll 4
-  for (Offset i = p.groups.lane(); i < voxels; i += p.groups.lanes()) {
+  for (Offset i = 0; i < voxels; ++i) {
     const auto value =
         widen(p.input[corner + at[2] * p.stride[2] + at[1] * p.stride[3] + at[0] * p.stride[4]]);
     if (later_wins(value, best.value)) {
@@ -104,7 +110,8 @@ __global__ void pool_windows(const __grid_constant__ Pooling<T, Offset> p) {
     }
     if (item >= p.outputs || p.groups.lane() != 0) return;
     Offset output = 0;
-    for (int axis = 0; axis < 5; ++axis) output = output * p.pooled[axis] + coords[axis];
+    for (int axis = 0; axis < 5; ++axis)
+      output = output * static_cast<Offset>(p.pooled[axis].value()) + coords[axis];
     p.output[output] = narrow<T>(best.value);
     p.indices[output] = best.index;
   });
@@ -130,7 +137,7 @@ void pool_as(const ConstView& input, const View& output, const View& indices,
   for (int axis = 0; axis < 5; ++axis) {
     p.size[axis] = static_cast<Offset>(input.shape[axis]);
     p.stride[axis] = static_cast<Offset>(input.strides[axis]);
-    p.pooled[axis] = static_cast<Offset>(output.shape[axis]);
+    p.pooled[axis] = Divisor(output.shape[axis]);
   }
   launch(context, pool_windows<T, Offset>, groups.tasks(outputs), p);
 }

@@ -37,16 +37,16 @@ struct GivenCoo {
 };
 
 // A pixel's row is its ray: one entry for each depth.
-__global__ void write_rays(const __grid_constant__ FrustumCoo coo, Csr by_pixel,
+__global__ void write_rays(const __grid_constant__ FrustumCoo coo, Csr by_pixel, Divisor pixels,
                            LaneGroups groups) {
   groups.for_each(by_pixel.batches() * by_pixel.rows(), [&](int64_t ray) {
     const Frustum frustum = coo.frustum;
-    const auto pixel = static_cast<int32_t>(ray % by_pixel.rows());
+    const auto pixel = static_cast<int32_t>(ray % pixels);
     for (int64_t d = groups.lane(); d < frustum.depths; d += groups.lanes()) {
       const auto point =
           static_cast<int32_t>(frustum.nearest_point_of(pixel) + d * frustum.camera_pixels);
       by_pixel.entries(0)[ray * frustum.depths + d] = {
-          point, static_cast<int32_t>(coo.row(ray / by_pixel.rows(), point))};
+          point, static_cast<int32_t>(coo.row(ray / pixels, point))};
     }
     if (groups.lane() == 0) by_pixel.ends(0)[ray] = (pixel + 1) * frustum.depths;
   });
@@ -59,7 +59,7 @@ void plan_on_cuda(const Plan& plan, const Context& context) {
   from_coo_on_cuda(plan.by_cell, coo, context);
   const LaneGroups groups(4);  // so that a group reads and writes whole 32-byte sectors
   launch(context, write_rays, groups.tasks(plan.by_pixel.batches() * plan.by_pixel.rows()), coo,
-         plan.by_pixel, groups);
+         plan.by_pixel, Divisor(plan.by_pixel.rows()), groups);
 }
 
 void compress_on_cuda(const Coo& coo, const Csr& csr, const Context& context) {

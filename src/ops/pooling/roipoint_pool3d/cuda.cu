@@ -1,7 +1,11 @@
 // A block finds a box's points; then the whole device writes the rows.
 #include "ops/pooling/roipoint_pool3d/kernels.h"
 
+#include <array>
+#include <limits>
+
 #include "cuda/copy.h"
+#include "cuda/write_rows.h"
 #include "geometry/bvh/cuda_first_hits.h"
 #include "primitives/segment_reduce/cuda.h"
 
@@ -14,45 +18,49 @@ using namespace primitives::segment_reduce;
 struct Pooling {
   ConstTable points;
   ConstTable features;
-  ConstTable boxes;
-  void* pooled;
-  int64_t* counts;
+  const int64_t* counts;
   int64_t* indices;
-  int64_t slots;
+  int64_t rows;  // one for each slot of each box
+  Divisor slots;
+  Divisor boxes;  // of a batch element
+  Divisor columns;
 
-  constexpr int64_t box_count() const { return boxes.batches() * boxes.rows(); }
+  // The slot of the hit that `slot` repeats.
+  static __device__ int64_t wrap(int64_t slot, int64_t count) {
+    constexpr int64_t kLargest = std::numeric_limits<uint32_t>::max();
+    while (slot > kLargest && slot >= count) slot -= count;
+    return slot < count ? slot : static_cast<uint32_t>(slot) % static_cast<uint32_t>(count);
+  }
 };
 
-// A group writes a slot's row, and its index if that is a repeat.
-template <class T, class Offset>
-__global__ void write_rows(const __grid_constant__ Pooling p, LaneGroups groups) {
-  const int64_t columns = 3 + p.features.columns();
-  const auto slots = static_cast<Offset>(p.slots);
-  groups.for_each(p.box_count() * p.slots, [&](int64_t row) {
-    const Offset box = static_cast<Offset>(row) / slots, slot = static_cast<Offset>(row) % slots;
-    const auto count = static_cast<Offset>(p.counts[box]);
-    const int64_t point = count == 0 ? -1 : p.indices[box * slots + slot % count];
-    if (slot >= count && groups.lane() == 0) p.indices[row] = point;
-
-    const Offset batch = box / static_cast<Offset>(p.boxes.rows());
-    const Row xyz(p.points, batch, point), features(p.features, batch, point);
-    T* to = static_cast<T*>(p.pooled) + row * columns;
-    for (int64_t c = groups.lane(); c < columns; c += groups.lanes()) {
-      if (point >= 0 && c >= 3) {
-        to[c] = *features.template at<T>(c - 3);
-      } else {
-        to[c] = narrow<T>(point < 0 ? 0 : xyz.template read<Real<T>>(c));
+// A thread finds one slot's point, and the block then copies the rows of all of them.
+template <class T>
+__global__ void copy_points(const __grid_constant__ Pooling p, T* pooled) {
+  __shared__ std::array<std::array<T, 3>, kBlock> positions;
+  __shared__ std::array<const T*, kBlock> features;  // null in an empty box
+  const int own = thread_in_block();
+  for_each_tile(p.rows, [&](int64_t first, int rows) {
+    if (own < rows) {
+      const int64_t row = first + own, box = row / p.slots, slot = row % p.slots;
+      const int64_t count = p.counts[box], batch = box / p.boxes;
+      const int64_t point = count == 0 ? -1 : p.indices[row - slot + Pooling::wrap(slot, count)];
+      if (slot >= count) p.indices[row] = point;
+      positions[own] = {};
+      features[own] = nullptr;
+      if (point >= 0) {
+        const auto xyz = Row(p.points, batch, point).template read_first<Real<T>, 3>();
+        positions[own] = {narrow<T>(xyz[0]), narrow<T>(xyz[1]), narrow<T>(xyz[2])};
+        features[own] = Row(p.features, batch, point).template at<T>(0);
       }
     }
+    __syncthreads();
+    write_rows(pooled + first * p.columns.value(), rows, p.columns, [&](int row, int64_t column) {
+      const T* from = column < 3 ? &positions[row][column] : features[row];
+      return from == nullptr ? T{}
+                             : from[column < 3 ? 0 : (column - 3) * p.features.column_stride()];
+    });
+    __syncthreads();
   });
-}
-
-template <class T>
-void write_rows_as(const Pooling& p, const Context& context) {
-  const LaneGroups groups(3 + p.features.columns());
-  const int64_t rows = p.box_count() * p.slots;
-  launch(context, fits_32_bits(rows) ? write_rows<T, int32_t> : write_rows<T, int64_t>,
-         groups.tasks(rows), p, groups);
 }
 
 }  // namespace
@@ -60,23 +68,27 @@ void write_rows_as(const Pooling& p, const Context& context) {
 void pool_on_cuda(const ConstView& points, const ConstView& features, const ConstView& boxes,
                   BoxOrigin origin, const View& pooled, const View& counts, const View& indices,
                   const Context& context) {
-  const Pooling p{{points, 2},
-                  {features, 2},
-                  {boxes, 2},
-                  pooled.data,
-                  static_cast<int64_t*>(counts.data),
-                  static_cast<int64_t*>(indices.data),
-                  indices.shape[2]};
-  find_first_hits_on_cuda<Box>({Clouds(points), Clouds(boxes), p.counts, p.indices, p.slots},
-                               origin, context);
-  with_float_type(features.dtype, [&]<class T>(T) { write_rows_as<T>(p, context); });
+  const HitSearch search{Clouds(points), Clouds(boxes), static_cast<int64_t*>(counts.data),
+                         static_cast<int64_t*>(indices.data), indices.shape[2]};
+  find_first_hits_on_cuda<Box>(search, origin, context);
+  const Pooling p{.points = {points, 2},
+                  .features = {features, 2},
+                  .counts = search.counts,
+                  .indices = search.indices,
+                  .rows = search.regions.total() * search.slots,
+                  .slots = Divisor(search.slots),
+                  .boxes = Divisor(boxes.shape[1]),
+                  .columns = Divisor(pooled.shape[3])};
+  with_float_type(features.dtype, [&]<class T>(T) {
+    launch(context, copy_points<T>, blocks_for(p.rows), p, static_cast<T*>(pooled.data));
+  });
 }
 
 void gradient_on_cuda(const ConstView& grad_pooled, const ConstView& indices, int64_t points,
                       const std::optional<View>& grad_points,
                       const std::optional<View>& grad_features, const Context& context) {
   const SegmentByIndex point_of{ConstTable(indices, 1).as_one_column(),
-                                indices.shape[1] * indices.shape[2], points};
+                                Divisor(indices.shape[1] * indices.shape[2]), points};
   const CudaSegmentReduce sums(point_of.indices.rows(), indices.shape[0] * points, point_of,
                                context);
   const auto sum_into = [&](const std::optional<View>& grad, Range part) {

@@ -1,6 +1,7 @@
 #include "ops/pooling/voxel_pool/kernels.h"
 
 #include "cuda/copy.h"
+#include "cuda/write_rows.h"
 #include "primitives/cells/cell.h"
 #include "primitives/segment_reduce/cuda.h"
 
@@ -15,7 +16,7 @@ using namespace primitives::segment_reduce;
 struct CellOfPoint {
   ConstTable coords;
   VoxelGrid grid;
-  int64_t points;  // of one batch element, as are the cells
+  Divisor points;  // of one batch element, as are the cells
   int64_t cells;
 
   __device__ int64_t operator()(int64_t point) const {
@@ -25,30 +26,29 @@ struct CellOfPoint {
   }
 };
 
-// A group copies a point's row, kWidth channels to a lane.
+// A thread finds one point's cell, and the block then copies the rows of all of them.
 template <class T, int kWidth>
-__global__ void copy_cells(const __grid_constant__ CellOfPoint cell_of_point,
-                           const __grid_constant__ ConstTable grads, LaneGroups groups, T* to) {
-  using Words = Pack<T, kWidth>;
-  groups.for_each(cell_of_point.coords.rows(), [&](int64_t point) {
-    const int64_t cell = cell_of_point(point);
-    const Row from(grads, 0, cell < 0 ? 0 : cell);
-    for (int64_t c = int64_t{groups.lane()} * kWidth; c < grads.columns();
-         c += int64_t{groups.lanes()} * kWidth) {
-      *reinterpret_cast<Words*>(to + point * grads.columns() + c) =
-          cell < 0 ? Words{} : load_pack<kWidth>(from.template at<T>(c));
-    }
+__global__ void copy_cells(const __grid_constant__ CellOfPoint cell_of_point, PitchedRows<T> grads,
+                           Divisor packs, Pack<T, kWidth>* to) {
+  __shared__ std::array<int64_t, kBlock> cells;
+  for_each_tile(cell_of_point.coords.rows(), [&](int64_t first, int points) {
+    if (thread_in_block() < points)
+      cells[thread_in_block()] = cell_of_point(first + thread_in_block());
+    __syncthreads();
+    write_rows(to + first * packs.value(), points, packs, [&](int point, int64_t pack) {
+      const int64_t cell = cells[point];
+      return cell < 0 ? Pack<T, kWidth>{} : load_pack<kWidth>(grads[cell] + pack * kWidth);
+    });
+    __syncthreads();
   });
 }
 
-template <class T>
-void copy_cells_as(const CellOfPoint& cell_of_point, const DenseRows& grads, const View& to,
+template <class T, int kWidth>
+void copy_cells_as(const CellOfPoint& cell_of_point, const ConstTable& grads, void* to,
                    const Context& context) {
-  const bool packed = is_packed(grads.table()) && is_packed({to, to.shape.rank() - 1});
-  const LaneGroups groups(grads.table().columns() / (packed ? kPacked<T> : 1));
-  launch(context, packed ? copy_cells<T, kPacked<T>> : copy_cells<T, 1>,
-         groups.tasks(cell_of_point.coords.rows()), cell_of_point, grads.table().as_one_batch(),
-         groups, static_cast<T*>(to.data));
+  launch(context, copy_cells<T, kWidth>, blocks_for(cell_of_point.coords.rows()), cell_of_point,
+         PitchedRows<T>(grads), Divisor(grads.columns() / kWidth),
+         static_cast<Pack<T, kWidth>*>(to));
 }
 
 }  // namespace
@@ -58,7 +58,8 @@ void pool_on_cuda(const ConstTable& coords, const ConstView& features, const Vox
   fill_zeros(output, context);
 
   const int last = features.shape.rank() - 1;
-  const CellOfPoint cell_of_point{coords.as_one_batch(), grid, coords.rows(), output.rows()};
+  const CellOfPoint cell_of_point{coords.as_one_batch(), grid, Divisor(coords.rows()),
+                                  output.rows()};
   const Table sums = output.as_one_batch();
   CudaSegmentReduce(cell_of_point.coords.rows(), sums.rows(), cell_of_point, context)
       .add({ConstTable(features, last).as_one_batch()}, sums);
@@ -66,10 +67,15 @@ void pool_on_cuda(const ConstTable& coords, const ConstView& features, const Vox
 
 void gradient_on_cuda(const ConstView& grad_output, const ConstTable& coords, const VoxelGrid& grid,
                       const View& grad_features, const Context& context) {
-  const DenseRows grads({grad_output, 1}, context);
-  const CellOfPoint cell_of_point{coords.as_one_batch(), grid, coords.rows(), grads.table().rows()};
+  const ConstTable cells(grad_output, 1);
+  const CellOfPoint cell_of_point{coords.as_one_batch(), grid, Divisor(coords.rows()),
+                                  cells.rows()};
+  const DenseRows grads(cells.as_one_batch(), context);
+  const bool packed =
+      is_packed(grads.table()) && is_packed({grad_features, grad_features.shape.rank() - 1});
   with_float_type(grad_output.dtype, [&]<class T>(T) {
-    copy_cells_as<Raw<T>>(cell_of_point, grads, grad_features, context);
+    const auto copy = packed ? copy_cells_as<Raw<T>, kPacked<T>> : copy_cells_as<Raw<T>, 1>;
+    copy(cell_of_point, grads.table(), grad_features.data, context);
   });
 }
 

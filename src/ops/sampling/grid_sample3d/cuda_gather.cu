@@ -7,6 +7,7 @@
 
 #include "base/scratch.h"
 #include "cuda/copy.h"
+#include "ops/sampling/grid_sample3d/cuda_probe.h"
 #include "ops/sampling/grid_sample3d/cuda_samples.h"
 #include "ops/sampling/grid_sample3d/kernels.h"
 
@@ -24,6 +25,7 @@ struct Gather {
   std::array<Offset, 3> stride;
   ConstTable grads;  // unused by the forward pass
   Table result;
+  Condition when;
 };
 
 // For each of kWidth channels, the sample's value, or with kSlopes its three derivatives.
@@ -32,10 +34,11 @@ __device__ __forceinline__ auto interpolate(const T* channels, const Taps<Real<T
                                             const std::array<Offset, 3>& stride) {
   using R = Real<T>;
   std::array<std::array<R, kSlopes ? 3 : 1>, kWidth> sums{};
-  for_each_tap<R, K>(taps, stride, [&](Offset offset, const Weights<R>& weights) {
-    const auto pack = load_pack<kWidth>(channels + offset);
+  for_each_tap<R, K>(taps, stride, [&](bool exists, Offset offset, const Weights<R>& weights) {
+    // Every tap loads, so that no branch keeps the loads from being in flight together.
+    const auto pack = load_pack<kWidth>(channels + (exists ? offset : 0));
     for (int c = 0; c < kWidth; ++c) {
-      const R value = widen(pack.values[c]);
+      const R value = exists ? widen(pack.values[c]) : 0;
       if constexpr (kSlopes) {
         for (int a = 0; a < 3; ++a) sums[c][a] = std::fma(weights.slope[a], value, sums[c][a]);
       } else {
@@ -60,14 +63,17 @@ __device__ bool reads_a_voxel(const Taps<R, K>& taps) {
 
 template <class T, int K, class Offset>
 __global__ void sample_across_samples(const __grid_constant__ Gather<T, Offset> g) {
-  for_each_item(g.result.batches() * g.result.rows(), [&](int64_t item) {
-    const int64_t batch = item / g.result.rows(), sample = item % g.result.rows();
+  if (!g.when.holds()) return;
+  for_each_item(g.samples.count(), [&](int64_t item) {
+    const int64_t batch = item / g.samples.per_batch, sample = item % g.samples.per_batch;
     const auto taps = g.samples.template locate<K>(batch, sample);
-    const Row to(g.result, batch, sample);
+    // Stepped, not indexed: the compiler would otherwise build each tap's address from scratch.
     const T* channel = g.input + batch * g.batch_stride;
-    for (int64_t c = 0; c < g.result.columns(); ++c) {
-      *to.template at<T>(c) = narrow<T>(
-          interpolate<1, false, T, K>(channel + c * g.channel_stride, taps, g.stride)[0][0]);
+    T* to = Row(g.result, batch, sample).template at<T>(0);
+    for (int64_t left = g.result.columns(); left > 0; --left) {
+      *to = narrow<T>(interpolate<1, false, T, K>(channel, taps, g.stride)[0][0]);
+      channel += g.channel_stride;
+      to += g.result.column_stride();
     }
   });
 }
@@ -77,27 +83,31 @@ __global__ void differentiate_across_samples(const __grid_constant__ Gather<T, O
   using R = Real<T>;
   constexpr int64_t kWidth = kPacked<T>;
   const int64_t channels = g.grads.columns();
-  for_each_item(g.result.batches() * g.result.rows(), [&](int64_t item) {
-    const int64_t batch = item / g.result.rows(), sample = item % g.result.rows();
+  if (!g.when.holds()) return;
+  for_each_item(g.samples.count(), [&](int64_t item) {
+    const int64_t batch = item / g.samples.per_batch, sample = item % g.samples.per_batch;
     const auto taps = g.samples.template locate<K>(batch, sample);
-    const Row grads(g.grads, batch, sample);
     const T* channel = g.input + batch * g.batch_stride;
-    std::array<R, 3> total{};
+    const T* grad = Row(g.grads, batch, sample).template at<T>(0);
+    std::array<std::array<R, 3>, kLanes> parts{};  // the first is that of the pack in hand
+    for (int64_t pack = 0; pack < round_up(channels, kLanes * kWidth); pack += kWidth) {
 #pragma unroll 1
-    for (int lane = 0; lane < kLanes; ++lane) {
-      std::array<R, 3> part{};
-      for (int64_t c = lane * kWidth; c < channels;
-           c += (c + 1) % kWidth == 0 ? 1 + (kLanes - 1) * kWidth : 1) {
-        const auto slopes =
-            interpolate<1, true, T, K>(channel + c * g.channel_stride, taps, g.stride)[0];
-        for (int a = 0; a < 3; ++a) {
-          part[a] = std::fma(slopes[a], widen(*grads.template at<T>(c)), part[a]);
-        }
+      for (auto left = static_cast<int>(hn::Clamp<int64_t>(channels - pack, 0, kWidth)); left > 0;
+           --left) {
+        const auto slopes = interpolate<1, true, T, K>(channel, taps, g.stride)[0];
+        for (int a = 0; a < 3; ++a) parts[0][a] = std::fma(slopes[a], widen(*grad), parts[0][a]);
+        channel += g.channel_stride;
+        grad += g.grads.column_stride();
       }
+      parts = {parts[1], parts[2], parts[3], parts[0]};
+    }
+    std::array<R, 3> total{};
+    for (const auto& part : parts) {
       for (int a = 0; a < 3; ++a) total[a] += part[a];
     }
     const bool used = reads_a_voxel<R, K>(taps);
-    for (int a = 0; a < 3; ++a) Row(g.result, batch, sample).write(a, used ? total[a] : R{0});
+    const Row to(g.result, batch, sample);
+    for (int a = 0; a < 3; ++a) to.write(a, used ? total[a] : R{0});
   });
 }
 
@@ -112,6 +122,7 @@ __global__ void sample_across_channels(const __grid_constant__ Gather<T, Offset>
   constexpr int kWidth = kPacked<T>;
   __shared__ Chunk<T> chunk;
   const int own = thread_in_block(), first = own % kLanes * kWidth;
+  if (!g.when.holds()) return;
   g.samples.template for_each_tile<K>([&](int64_t batch, Range samples, const auto& taps) {
     const Row to(g.result, batch, samples.begin + own);
     for (int64_t start = 0; start < g.result.columns(); start += int64_t{kLanes} * kWidth) {
@@ -150,6 +161,7 @@ __global__ void differentiate_across_channels(const __grid_constant__ Gather<T, 
   constexpr int kWidth = kPacked<T>;
   __shared__ Chunk<T> chunk;
   const int own = thread_in_block(), lane = own % kLanes, first = lane * kWidth;
+  if (!g.when.holds()) return;
   g.samples.template for_each_tile<K>([&](int64_t batch, Range samples, const auto& taps) {
     __shared__ std::array<std::array<std::array<R, 3>, kLanes>, Samples<R>::kTile> parts;
     const bool has_sample = own < samples.size();
@@ -171,26 +183,28 @@ __global__ void differentiate_across_channels(const __grid_constant__ Gather<T, 
     }
     if (!has_sample) return;
     const bool used = reads_a_voxel<R, K>(taps[own]);
+    const Row to(g.result, batch, samples.begin + own);
     for (int a = 0; a < 3; ++a) {
       R total = 0;
       for (const auto& part : parts[own]) total += part[a];
-      Row(g.result, batch, samples.begin + own).write(a, used ? total : R{0});
+      to.write(a, used ? total : R{0});
     }
   });
 }
 
 template <class T, int K, bool kSlopes, class Offset>
 void gather_from(const ConstView& volume, const Samples<Real<T>>& samples, const ConstTable& grads,
-                 const Table& result, const Context& context) {
+                 const Table& result, Condition when, const Context& context) {
   const Gather<T, Offset> g{samples,
                             static_cast<const T*>(volume.data),
                             volume.strides[0],
                             volume.strides[1],
                             spatial_strides<Offset>(volume),
                             grads,
-                            result};
+                            result,
+                            when};
 
-  const int64_t tasks = blocks_for(result.batches() * result.rows());
+  const int64_t tasks = blocks_for(samples.count());
   if constexpr (kSlopes) {
     if (is_packed({volume, 1})) {
       return launch(context, differentiate_across_channels<T, K, Offset>, samples.tile_count(), g);
@@ -207,20 +221,29 @@ void gather_from(const ConstView& volume, const Samples<Real<T>>& samples, const
 template <class T, int K, bool kSlopes>
 void gather_as(const ConstView& input, const ConstView& grid, Sampling sampling,
                const ConstTable& grads, const Table& result, const Context& context) {
+  const Samples<Real<T>> samples(grid, spatial(input.shape), sampling);
+  const auto gather = [&](const ConstView& volume, Condition when) {
+    const bool narrow = fits_32_bits(max_offset(slice(slice(volume, 0, {0, 1}), 1, {0, 1})));
+    (narrow ? gather_from<T, K, kSlopes, int32_t>
+            : gather_from<T, K, kSlopes, int64_t>)(volume, samples, grads, result, when, context);
+  };
   const ConstTable table(input, 1);
-  const bool repack = !is_packed(table) && table.columns() >= 2 * kPacked<T> &&
-                      worth_repacking(result.rows() * K * K * K, table.rows());
+  if (is_packed(table) || table.columns() < 2 * kPacked<T> ||
+      !worth_repacking(result.rows() * K * K * K, table.rows())) {
+    return gather(input, {});
+  }
+
+  // Only the device knows whether the copy pays, so both ways are launched, and one returns at
+  // once.
   Dims padded = input.shape;
   padded[1] = round_up(padded[1], kPacked<T>);
-  const Scratch<T> copy(context, repack ? table.batches() * table.rows() * padded[1] : 0);
+  const Scratch<T> copy(context, table.batches() * table.rows() * padded[1]);
   const View packed = channels_last(copy.data(), input.dtype, padded);
-  if (repack) copy_table(table, {packed, 1}, context);
-
-  const ConstView volume = repack ? ConstView(packed) : input;
-  const auto gather = fits_32_bits(max_offset(slice(slice(volume, 0, {0, 1}), 1, {0, 1})))
-                          ? gather_from<T, K, kSlopes, int32_t>
-                          : gather_from<T, K, kSlopes, int64_t>;
-  gather(volume, {grid, spatial(input.shape), sampling}, grads, result, context);
+  const Scratch<bool> coalesces(context, 1);
+  probe_coalescing(input, grid, sampling, coalesces.data(), context);
+  gather(input, {coalesces.data(), true});
+  copy_table(table, {packed, 1}, context, {coalesces.data(), false});
+  gather(packed, {coalesces.data(), false});
 }
 
 }  // namespace

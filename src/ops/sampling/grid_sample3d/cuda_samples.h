@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/divisor.h"
 #include "cuda/elements.h"
 #include "cuda/launch.h"
 #include "ops/sampling/grid_sample3d/geometry.h"
@@ -23,10 +24,12 @@ struct Samples {
 
   Samples(const ConstView& grid, const Xyz& size, Sampling sampling)
       : table(grid, 4),
-        tiles{table.rows(), kTile},
+        per_batch(table.rows()),
+        tiles_per_batch(ceil_div(table.rows(), kTile)),
         axes{Axis<R>(size[0], sampling), Axis<R>(size[1], sampling), Axis<R>(size[2], sampling)} {}
 
-  constexpr int64_t tile_count() const { return table.batches() * tiles.count(); }
+  constexpr int64_t count() const { return table.batches() * table.rows(); }
+  constexpr int64_t tile_count() const { return table.batches() * tiles_per_batch.value(); }
 
   template <int K>
   __device__ __forceinline__ Taps<R, K> locate(int64_t batch, int64_t sample) const {
@@ -47,8 +50,8 @@ struct Samples {
   __device__ __forceinline__ void for_each_tile(const Body& body) const {
     __shared__ std::array<Taps<R, K>, kTile> taps;
     for_each_task(tile_count(), [&](int64_t task) {
-      const int64_t batch = task / tiles.count();
-      const Range samples = tiles[task % tiles.count()];
+      const int64_t batch = task / tiles_per_batch;
+      const Range samples = Pieces{table.rows(), kTile}[task % tiles_per_batch];
       const int own = thread_in_block();
       if (own < samples.size()) taps[own] = locate<K>(batch, samples.begin + own);
       __syncthreads();
@@ -58,9 +61,22 @@ struct Samples {
   }
 
   ConstTable table;
-  Pieces tiles;
+  Divisor per_batch;
+  Divisor tiles_per_batch;
   std::array<Axis<R>, 3> axes;
 };
+
+template <class R>
+struct Tap {
+  int32_t index;
+  R weight;
+  R slope;
+};
+
+template <class R, int K>
+__device__ __forceinline__ Tap<R> tap_of(const LaneTaps<R, K>& axis, int k) {
+  return {pick(axis.index, k), pick(axis.weight, k), pick(axis.slope, k)};
+}
 
 template <class R>
 struct Weights {
@@ -68,7 +84,7 @@ struct Weights {
   std::array<R, 3> slope;
 };
 
-// Calls `visit(offset, weights)` for each tap that is not dropped.
+// Calls `visit(exists, offset, weights)` for each tap.
 template <class R, int K, class Offset, class Visit>
 __device__ __forceinline__ void for_each_tap(const Taps<R, K>& taps,
                                              const std::array<Offset, 3>& stride,
@@ -76,16 +92,15 @@ __device__ __forceinline__ void for_each_tap(const Taps<R, K>& taps,
   const LaneTaps<R, K>&xs = taps[0], &ys = taps[1], &zs = taps[2];
 #pragma unroll(K == 4 ? 1 : K * K)
   for (int row = 0; row < K * K; ++row) {
-    const int y = row % K, z = row / K;
-    const Offset line = zs.index[z] * stride[2] + ys.index[y] * stride[1];
-    const R weight = zs.weight[z] * ys.weight[y];
+    const Tap<R> y = tap_of(ys, row % K), z = tap_of(zs, row / K);
+    const Offset line = z.index * stride[2] + y.index * stride[1];
+    const R weight = z.weight * y.weight;
 #pragma unroll
     for (int x = 0; x < K; ++x) {
-      if ((xs.index[x] | ys.index[y] | zs.index[z]) == kDropped) continue;
-      visit(line + xs.index[x] * stride[0],
+      visit((xs.index[x] | y.index | z.index) != kDropped, line + xs.index[x] * stride[0],
             Weights<R>{weight * xs.weight[x],
-                       {weight * xs.slope[x], zs.weight[z] * ys.slope[y] * xs.weight[x],
-                        zs.slope[z] * ys.weight[y] * xs.weight[x]}});
+                       {weight * xs.slope[x], z.weight * y.slope * xs.weight[x],
+                        z.slope * y.weight * xs.weight[x]}});
     }
   }
 }

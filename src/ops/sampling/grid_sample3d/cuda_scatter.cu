@@ -36,9 +36,10 @@ __global__ void add_atomically(const __grid_constant__ Scatter<R, Offset> p) {
       for (int64_t c = p.groups.lane(); c < p.grads.columns(); c += p.groups.lanes()) {
         const R grad = grads.template read<R>(c);
         R* channel = p.sums + batch * p.batch_stride + c * p.channel_stride;
-        for_each_tap<R, K>(taps[s], p.stride, [&](Offset offset, const Weights<R>& weights) {
-          atomicAdd(channel + offset, weights.value * grad);
-        });
+        for_each_tap<R, K>(taps[s], p.stride,
+                           [&](bool exists, Offset offset, const Weights<R>& weights) {
+                             if (exists) atomicAdd(channel + offset, weights.value * grad);
+                           });
       }
     }
   });
@@ -67,15 +68,17 @@ struct VoxelOfTap {
 
   __device__ int64_t operator()(int64_t entry) const {
     const int64_t sample = first + entry / (int64_t{K} * K * K);
-    int64_t voxel = sample / samples.table.rows();
-    const auto taps = samples.template locate<K>(voxel, sample % samples.table.rows());
-    const std::array<int64_t, 3> tap{entry % K, entry / K % K, entry / K / K % K};
+    int64_t voxel = sample / samples.per_batch;
+    const auto taps = samples.template locate<K>(voxel, sample % samples.per_batch);
+    const auto k = static_cast<int>(entry % (int64_t{K} * K * K));
+    const std::array<int, 3> place{k % K, k / K % K, k / K / K};
     R weight = 1;
+#pragma unroll
     for (int axis = 2; axis >= 0; --axis) {
-      const int32_t index = taps[axis].index[tap[axis]];
-      if (index == kDropped) return -1;
-      voxel = voxel * size[axis] + index;
-      weight *= taps[axis].weight[tap[axis]];
+      const Tap<R> tap = tap_of(taps[axis], place[axis]);
+      if (tap.index == kDropped) return -1;
+      voxel = voxel * size[axis] + tap.index;
+      weight *= tap.weight;
     }
     weights[entry] = weight;
     return voxel;
@@ -86,15 +89,16 @@ template <class R, int K>
 void scatter_in_order(const Samples<R>& samples, const ConstView& grad_output, const View& sums,
                       const Context& context) {
   constexpr int64_t kTaps = int64_t{K} * K * K;
-  const ConstTable grads = ConstTable(grad_output, 1).as_one_batch();
+  const DenseRows grads(ConstTable(grad_output, 1).as_one_batch(), context);
   const Table voxels = Table(sums, 1).as_one_batch();
-  const Pieces parts{grads.rows(), kSortedAtOnce / kTaps};
+  const Pieces parts{samples.count(), kSortedAtOnce / kTaps};
   const Scratch<R> weights(context, parts[0].size() * kTaps);
   for (int64_t part = 0; part < parts.count(); ++part) {
     const Range rows = parts[part];
     const VoxelOfTap<R, K> voxel_of{samples, spatial(sums.shape), rows.begin, weights.data()};
     CudaSegmentReduce(rows.size() * kTaps, voxels.rows(), voxel_of, context)
-        .add({grads, std::countr_zero(uint64_t{kTaps}), weights.data(), rows.begin}, voxels);
+        .add({grads.table(), std::countr_zero(uint64_t{kTaps}), weights.data(), rows.begin},
+             voxels);
   }
 }
 

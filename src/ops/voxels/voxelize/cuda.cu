@@ -23,11 +23,14 @@ __device__ std::array<int32_t, 3> voxel_of_point(const Gridding& gridding, int64
                                                     : voxel_as<float>(gridding, point);
 }
 
+__device__ void write_voxel_of(const Gridding& gridding, int64_t point, int64_t* to) {
+  const auto voxel = voxel_of_point(gridding, point);
+  for (int axis = 0; axis < 3; ++axis) to[axis] = voxel[axis];
+}
+
 __global__ void write_coords(const __grid_constant__ Gridding gridding, int64_t* coords) {
-  for_each_item(gridding.points.rows(), [&](int64_t point) {
-    const auto voxel = voxel_of_point(gridding, point);
-    for (int axis = 0; axis < 3; ++axis) coords[3 * point + axis] = voxel[axis];
-  });
+  for_each_item(gridding.points.rows(),
+                [&](int64_t point) { write_voxel_of(gridding, point, coords + 3 * point); });
 }
 
 struct CellOfPoint {
@@ -65,7 +68,8 @@ __global__ void write_voxels(const __grid_constant__ Gridding gridding, Assignme
     const auto first = static_cast<int64_t>(runs.items[voxel]);
     const int64_t count = hn::Min(points.end_of_run(first) - first, assignment.max_points);
     assignment.counts[voxel] = count;
-    gridding.write_coords(static_cast<int64_t>(points.keys[first]), assignment.coords + 3 * voxel);
+    write_voxel_of(gridding, static_cast<int64_t>(points.items[first]),
+                   assignment.coords + 3 * voxel);
     for (int64_t i = 0; i < count; ++i) {
       assignment.slots[points.items[first + i]] = voxel * assignment.max_points + i;
     }
@@ -89,9 +93,10 @@ __global__ void copy_points(const __grid_constant__ ConstTable points,
                             LaneGroups groups, T* voxels) {
   groups.for_each(points.rows(), [&](int64_t point) {
     const int64_t slot = Row(slots, 0, point).read_index(0);
-    for (int64_t c = groups.lane(); c < points.columns() && slot >= 0 && slot < rows;
-         c += groups.lanes()) {
-      voxels[slot * points.columns() + c] = *Row(points, 0, point).template at<T>(c);
+    if (slot < 0 || slot >= rows) return;
+    const Row from(points, 0, point);
+    for (int64_t c = groups.lane(); c < points.columns(); c += groups.lanes()) {
+      voxels[slot * points.columns() + c] = *from.template at<T>(c);
     }
   });
 }
