@@ -7,9 +7,9 @@ from ..._widening import widened
 
 
 def with_cos_sin(boxes: Tensor) -> Tensor:
-    """Replaces yaw by its cosine and sine, taken in float64 on the CPU, as some devices lack it."""
+    """Replaces yaw by its cosine and sine, taken in float64, which some devices lack."""
     boxes = widened(boxes.detach())
-    yaw = boxes[..., 6:].cpu().double()
+    yaw = (boxes[..., 6:] if boxes.is_cuda else boxes[..., 6:].cpu()).double()
     axes = torch.cat([yaw.cos(), yaw.sin()], -1).to(boxes.dtype)
     return torch.cat([boxes[..., :6], axes.to(boxes.device)], -1)
 

@@ -7,14 +7,20 @@ from torch import Tensor
 
 from ..._widening import widened
 
-# This many pairs are compared at a time, which bounds memory and stays in cache.
-_PAIRS_AT_ONCE = 1 << 20
+# This many pairs are compared at a time, which bounds memory. A CPU's chunk stays in cache, and an
+# accelerator's must take longer than launching its kernels does.
+PAIRS_AT_ONCE = {"cpu": 1 << 20, "accelerator": 1 << 24}
+
+
+def chunk_size(others: Tensor, cost: int = 1) -> int:
+    """How many items to compare with (..., N, F) at a time. A pair needs `cost` temporaries."""
+    pairs = PAIRS_AT_ONCE["cpu" if others.is_cpu else "accelerator"]
+    return max(pairs // max(others.shape[:-1].numel() * cost, 1), 1)
 
 
 def in_chunks(items: Tensor, others: Tensor, cost: int = 1) -> tuple[Tensor, ...]:
-    """Splits (..., M, F) along M, to compare with (..., N, F). A pair needs `cost` temporaries."""
-    pairs_each = others.shape[:-1].numel() * cost
-    return torch.split(items, max(_PAIRS_AT_ONCE // max(pairs_each, 1), 1), dim=-2)
+    """Splits (..., M, F) along M, to compare with (..., N, F)."""
+    return torch.split(items, chunk_size(others, cost), dim=-2)
 
 
 def concatenate(parts: list[tuple[Tensor, Tensor]], axis: int = 1) -> tuple[Tensor, Tensor]:
