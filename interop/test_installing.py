@@ -24,6 +24,15 @@ def test_each_source_runs_the_demo(environment, source, request):
     assert "Saved voxops-demo.png" in environment.run("-m", "voxops", "demo")
 
 
+def test_the_wheel_passes_its_own_check_with_only_torch(environment, wheel):
+    environment.install("torch")
+    environment.install("--no-deps", wheel)
+    assert environment.attempt("-c", "import numpy").returncode != 0
+    report = environment.run("-m", "voxops", "check")
+    print(report)
+    assert "Passed: all" in report
+
+
 @pytest.mark.parametrize("torch", ["torch==2.10.0", "torch"], ids=["oldest", "newest"])
 def test_one_wheel_passes_the_tests_on_each_torch(environment, wheel, torch):
     environment.install(wheel, torch, *TEST_TOOLS)

@@ -1,4 +1,4 @@
-"""`python -m voxops demo` and `python -m voxops info`."""
+"""`python -m voxops info`, `check` and `demo`."""
 
 import argparse
 import sys
@@ -9,10 +9,9 @@ from types import ModuleType
 import torch
 
 from . import __version__, _core
-from ._demo.files import RAW_TYPES, BadFileError
-from ._demo.pipeline import run_demo
-from ._demo.plausibility import MAX_COLUMNS
+from ._demo.layouts import MAX_COLUMNS, RAW_TYPES
 from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
+from ._selftest.command import run_check
 from .compat import mx_driving
 from .compat._mmcv.patching import supported_names
 
@@ -45,6 +44,10 @@ def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m voxops")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="print the version, threads, back ends and drop-ins")
+    check = commands.add_parser("check", help="test and time every operator on a device")
+    check.add_argument(
+        "--device", default="cpu", help="as torch names it: cuda, cuda:1, mps (default: cpu)"
+    )
     demo = commands.add_parser("demo", help="run four operators on a scan, beside stock PyTorch")
     demo.add_argument(
         "scan",
@@ -82,6 +85,20 @@ def _main() -> None:
     if arguments.command == "info":
         _print_info()
         return
+    if arguments.command == "check":
+        try:
+            sys.exit(run_check(arguments.device))
+        except KeyboardInterrupt:
+            print("interrupted", file=sys.stderr)
+            sys.exit(130)
+    _run_demo(demo, arguments)
+
+
+def _run_demo(demo: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    # Only the demo needs NumPy and Pillow.
+    from ._demo.files import BadFileError
+    from ._demo.pipeline import run_demo
+
     layout = arguments.columns, arguments.dtype
     if arguments.columns is not None and not 3 <= arguments.columns <= MAX_COLUMNS:
         demo.error(f"--columns must be from 3 to {MAX_COLUMNS}, got {arguments.columns}")

@@ -7,7 +7,6 @@ are allocated from the arguments, and because tracing has only symbolic sizes.
 from collections.abc import Collection, Iterable
 from typing import Any, NoReturn
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -47,7 +46,8 @@ class Check:
         device = None
         for name, value in arguments.items():
             if not isinstance(value, Tensor):
-                advice = "Convert it with torch.from_numpy" if isinstance(value, np.ndarray) else ""
+                is_array = "ndarray" in (base.__name__ for base in type(value).__mro__)
+                advice = "Convert it with torch.from_numpy" if is_array else ""
                 self.fail(TypeError, name, "be a tensor", type(value).__name__, advice)
             if value.layout != torch.strided:
                 self.fail(TypeError, name, "be a dense tensor", value.layout)

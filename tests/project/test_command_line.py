@@ -16,7 +16,8 @@ from PIL import Image
 import voxops
 from voxops import _core
 from voxops.__main__ import _main, _print_info
-from voxops._demo.files import RAW_TYPES, BadFileError, read_labels, read_scan
+from voxops._demo.files import BadFileError, read_labels, read_scan
+from voxops._demo.layouts import RAW_TYPES
 from voxops._demo.street import street
 
 POINTS = np.random.default_rng(0).uniform([-20, -20, -2, 0, 0], [20, 20, 1, 1, 31], (400, 5))

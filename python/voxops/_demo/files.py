@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .plausibility import MAX_COLUMNS, implausibility
-
-RAW_TYPES = ("float16", "float32", "float64")
+from .layouts import MAX_COLUMNS
+from .plausibility import implausibility
 
 
 class BadFileError(Exception):

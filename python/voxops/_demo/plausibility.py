@@ -6,9 +6,10 @@ The checks look at how the values are spread, so the frame and the order of the 
 import numpy as np
 from numpy.typing import NDArray
 
+from .layouts import MAX_COLUMNS
+
 Array = NDArray[np.float64]
 
-MAX_COLUMNS = 64
 
 _FEWEST = 64  # points, below which a spread says nothing
 _WINDOW = 1 << 14  # rows, in which to look for a cycle

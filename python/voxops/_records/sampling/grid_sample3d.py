@@ -18,6 +18,14 @@ def _inputs(
     }
 
 
+def _edge_cases(arguments: Arguments) -> Arguments:
+    grid = with_non_finite(arguments["grid"])
+    if arguments.get("padding_mode") == "reflection":
+        # A huge coordinate has no digits left to say where it is reflected to.
+        grid = grid.where(~grid.isfinite(), grid.clamp(max=1000))
+    return {"grid": grid}
+
+
 _SAMPLINGS = itertools.product(
     ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [False, True]
 )
@@ -33,7 +41,7 @@ RECORDS = [
             {"mode": mode, "padding_mode": padding, "align_corners": aligned}
             for mode, padding, aligned in _SAMPLINGS
         ][1:],
-        edge_cases=lambda arguments: {"grid": with_non_finite(arguments["grid"])},
+        edge_cases=_edge_cases,
         differentiable=("input", "grid"),
         geometry=("grid",),
         widened_by_autocast=("input", "grid"),
