@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from .case import Case, Contrast
 from .clouds import Cloud, Streets
-from .gpu_cases import Gpu, NamedCases
+from .gpu_cases import GpuCase
 from .jobs import Job, Variant
 from .sensors import Sensors
 
@@ -21,7 +21,7 @@ class Entry:
         on_cloud: By operator, for one without channels: its arguments in the sweep.
         on_streets: The same, in the scaling suite.
         awkward: As `headline`, for the awkward suite.
-        on_gpu: The cases of `./dev gpu`.
+        on_gpu: By name: the cases of `./dev gpu`, with their targets.
     """
 
     headline: Mapping[str, Callable[[Sensors], Case]]
@@ -30,4 +30,4 @@ class Entry:
     on_cloud: Mapping[str, Callable[[Cloud], tuple[object, ...]]] = field(default_factory=dict)
     on_streets: Mapping[str, Callable[[Streets], tuple[object, ...]]] = field(default_factory=dict)
     awkward: Mapping[str, Callable[[Sensors], Contrast]] = field(default_factory=dict)
-    on_gpu: Callable[[Gpu], NamedCases] = lambda _: iter(())
+    on_gpu: Mapping[str, GpuCase] = field(default_factory=dict)

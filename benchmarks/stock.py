@@ -1,9 +1,13 @@
 """The peers in stock PyTorch that the benchmarks of several operators share."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 GridSize = tuple[int, int, int]
+
+_SPARE_ROWS = 4096
 
 
 def pillars_of(coords: Tensor, size: GridSize) -> Tensor:
@@ -22,6 +26,23 @@ def as_grid(sums: Tensor, size: GridSize) -> Tensor:
 def scatter_add(cells: Tensor, rows: Tensor, batches: int, size: GridSize) -> Tensor:
     sums = rows.new_zeros(batches * size[0] * size[1] + 1, rows.shape[1])
     return as_grid(sums.scatter_add_(0, cells[:, None].expand_as(rows), rows)[:-1], size)
+
+
+def index_adder(coords: Tensor, size: GridSize) -> Callable[[Tensor], Tensor]:
+    """Sums rows in their points' pillars, which are found once, as a plan's are.
+
+    Points outside the grid go to many spare rows, as a GPU's atomics would queue for a single one.
+    """
+    cells, count = pillars_of(coords.cpu(), size), len(coords) * size[0] * size[1]
+    spares = count + torch.arange(len(cells)) % _SPARE_ROWS
+    cells = cells.where(cells < count, spares).to(coords.device)
+
+    def add(rows: Tensor) -> Tensor:
+        rows = rows.flatten(0, -2)
+        sums = rows.new_zeros(count + _SPARE_ROWS, rows.shape[1])
+        return as_grid(sums.index_add_(0, cells, rows)[:count], size)
+
+    return add
 
 
 def gather(features: Tensor, indices: Tensor) -> Tensor:

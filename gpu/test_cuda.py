@@ -1,6 +1,8 @@
-"""How the CUDA kernels behave. `./dev gpu` runs this; in its rehearsal the device is the CPU."""
+"""How the CUDA kernels behave. `./dev gpu` runs this; in its rehearsal the device is the CPU.
 
-import contextlib
+The most telling tests come first, as a run may be cut short.
+"""
+
 import math
 import os
 from functools import partial
@@ -8,14 +10,22 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.utils import _pytree as pytree
 
 import voxops
-from voxops._records import all_records
+from voxops._records import Sample, all_records
+from voxops._selftest.comparison import (
+    FLOATS,
+    Case,
+    assert_close,
+    assert_like_cpu,
+    channels_last,
+    deterministic,
+)
 from voxops.compat import mx_driving
 
 DEVICE = os.environ.get("VOXOPS_TEST_DEVICE", "cuda")
-FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+RECORDS = {record.name: record for record in all_records()}
+BOTH_WAYS = False, True  # of deterministic mode
 
 
 def each_of(records):
@@ -30,41 +40,8 @@ each_way = pytest.mark.parametrize("repeatable", [False, True])
 needs_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
 
 
-@contextlib.contextmanager
-def deterministic(enabled=True):
-    torch.use_deterministic_algorithms(enabled)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(False)
-
-
-def draw(record, dtype=torch.float32, channels=16, large=False, **options):
-    """A sample with edge cases, with this many channels if the operator has any."""
-    sizes = {**record.large} if large else {}
-    if "channels" in record.sizes:
-        sizes["channels"] = channels
-    return record.sample(dtype, sizes=sizes, edge_cases=True, wide_geometry=True, **options)
-
-
-def channels_last(tensor):
-    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if tensor.ndim > 2 else tensor
-
-
-def assert_close(actual, expected):
-    """Indices are equal. Values differ by a rounding each, and by the order of float32 sums."""
-    for a, e in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
-        tolerances = {}
-        if e.is_floating_point():
-            noise = 1e-13 if e.dtype == torch.float64 else 2e-5
-            largest = e.nan_to_num(0, 0, 0).abs().max().item()
-            tolerances = {"rtol": torch.finfo(e.dtype).eps, "atol": noise * largest}
-        torch.testing.assert_close(a.cpu(), e.cpu(), equal_nan=True, **tolerances)
-
-
-def assert_like_cpu(record, sample, repeatable):
-    with deterministic(repeatable):
-        assert_close(sample.to(DEVICE).evaluate(record.function), sample.evaluate(record.function))
+def draw(record, *traits, **more):
+    return Case(*traits, **more).draw(record)
 
 
 def our_kernels_in(job):
@@ -73,6 +50,36 @@ def our_kernels_in(job):
         torch.cuda.synchronize()
     on_gpu = (e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA)
     return [event.name for event in on_gpu if "voxops" in event.name]
+
+
+@each_record
+@each_way
+@pytest.mark.parametrize(("dtype", "channels"), [(torch.float32, 3), (torch.float16, 21)])
+def test_small_cases(record, dtype, channels, repeatable):
+    assert_like_cpu(record, draw(record, dtype, channels), DEVICE, [repeatable])
+
+
+@pytest.mark.parametrize("channels", [1, 16])
+@pytest.mark.parametrize("side", [6, 40], ids=["small", "large"])
+def test_smooth_grids(side, channels):
+    """The record's grid is rough, and the kernels tell the two apart."""
+    torch.manual_seed(0)
+    volume, motion = (
+        torch.randn(2, channels, 5, side, 37),
+        torch.eye(3, 4) + torch.randn(2, 3, 4) / 20,
+    )
+    grid = F.affine_grid(motion, volume.shape, align_corners=False)
+    sample = Sample({"input": volume, "grid": grid}, ("input", "grid"))
+    assert_like_cpu(RECORDS["grid_sample3d"], sample, DEVICE, BOTH_WAYS)
+
+
+@pytest.mark.parametrize("points", [3000, 100_000], ids=["small", "large"])
+def test_a_crowded_cell(points):
+    record = RECORDS["voxel_pool"]
+    sample = record.sample(sizes={"points": points, "channels": 19})
+    sample.arguments["coords"][:, 0] = 1
+    sample.arguments["features"].round_()  # so that the sums are exact in any order
+    assert_like_cpu(record, sample, DEVICE, BOTH_WAYS)
 
 
 @needs_gpu
@@ -88,33 +95,25 @@ def test_the_kernels_are_native(record):
 @needs_gpu
 def test_many_channels_are_sampled_in_packs():
     volume, grid, *_ = (tensor.to(DEVICE) for tensor in scene())
-    kernels = our_kernels_in(partial(voxops.grid_sample3d, volume, grid))
+    kernels = our_kernels_in(partial(voxops.grid_sample3d, channels_last(volume), grid))
     assert any("sample_across_channels" in name for name in kernels)
 
 
 @each_record
-@each_way
-@pytest.mark.parametrize(("dtype", "channels"), [(torch.float32, 3), (torch.float16, 21)])
-def test_small_cases(record, dtype, channels, repeatable):
-    assert_like_cpu(record, draw(record, dtype, channels), repeatable)
-
-
-@each_record
-@each_way
 @each_float
-def test_every_variant_agrees_with_the_cpu(record, dtype, repeatable):
+def test_every_variant_agrees_with_the_cpu(record, dtype):
     for variant in ({}, *record.variants):
-        for channels, layout in ((1, torch.clone), (19, torch.clone), (40, channels_last)):
-            sample = draw(record, dtype, channels, variant=variant).map(layout)
-            assert_like_cpu(record, sample, repeatable)
+        for channels, last in ((1, False), (19, False), (40, True)):
+            sample = draw(record, dtype, channels, channels_last=last, variant=variant)
+            assert_like_cpu(record, sample, DEVICE, BOTH_WAYS)
 
 
 @each_record
-@each_way
-def test_large_cases(record, repeatable):
-    assert_like_cpu(record, draw(record, channels=19, large=True), repeatable)
-    sample = draw(record, torch.float16, channels=40, large=True).map(channels_last)
-    assert_like_cpu(record, sample, repeatable)
+def test_large_cases(record):
+    """In the types and layouts that `python -m voxops check` leaves out."""
+    for dtype, channels, last in ((torch.float32, 40, True), (torch.bfloat16, 19, False)):
+        sample = draw(record, dtype, channels, channels_last=last, large=True)
+        assert_like_cpu(record, sample, DEVICE, BOTH_WAYS)
 
 
 @each_record
@@ -151,7 +150,7 @@ def test_accelerate_and_the_drivingsdk_calls():
         return output, memo, grad, *mx_driving.roipoint_pool3d(8, points, features, boxes)
 
     expected, placed = stock(*scene()), [tensor.to(DEVICE) for tensor in scene()]
-    with voxops.accelerate(), deterministic():  # which ATen's own CUDA backwards refuse
+    with voxops.accelerate(cuda=True), deterministic():  # which ATen's own CUDA backwards refuse
         assert_close(stock(*placed), expected)
     assert_close(low_level(*placed), low_level(*scene()))
 

@@ -1,5 +1,6 @@
 """The benchmark's own logic. No time is asserted."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,11 +8,14 @@ from pathlib import Path
 import pytest
 import torch
 
+import planted_faults
 import voxops
-from benchmarks import clouds, jobs
+from benchmarks import clouds, gpu, jobs
 from benchmarks.case import Case
 from benchmarks.cases import all_entries, all_jobs
+from benchmarks.gpu_cases import Target
 from benchmarks.measure import measure
+from benchmarks.stock import index_adder
 from benchmarks.suite import CHART, PAGE, Table
 
 
@@ -70,3 +74,34 @@ def test_both_sides_agree_on_a_uniform_cloud():
         arguments = make(cloud)
         ours, stock = (getattr(module, name)(*arguments) for module in (voxops, voxops.reference))
         torch.testing.assert_close(ours, stock)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "of_copy", "verdict"), [(2, 0.1, "met"), (0.5, 0.7, "met"), (1.9, 0.69, "missed")]
+)
+def test_a_gpu_target_is_met_in_either_way(ratio, of_copy, verdict):
+    target = Target(ratio=2, of_copy=0.7)
+    assert (str(target), target.judge(ratio, of_copy)) == ("2x or 70%", verdict)
+    assert Target().judge(ratio, of_copy) == ""
+
+
+def test_the_gpu_peer_of_pooling_drops_the_points_outside():
+    coords, rows = torch.randint(-1, 5, (2, 9000, 3)), torch.randint(9, (2, 9000, 3)).float()
+    assert torch.equal(
+        index_adder(coords, (4, 3, 2))(rows), voxops.voxel_pool(coords, rows, (4, 3, 2))
+    )
+
+
+@pytest.mark.exhaustive
+def test_a_gpu_case_fails_alone(capsys):
+    assert gpu.run("cpu", planted_faults.benchmark_cases) == 1
+    table = capsys.readouterr().out
+    for row in (
+        r"segfault +CRASHED: Segmentation fault",
+        r"poison +RAISED: .*illegal memory access",
+        r"wrong .* WRONG +peer\n +Tensor-likes are not close",
+        r"easy .* met +peer",
+        r"hard .* missed +peer",
+        r"easy ones, geometric mean .* met",
+    ):
+        assert re.search(f"^{row}", table, re.MULTILINE), table

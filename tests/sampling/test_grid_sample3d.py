@@ -31,7 +31,7 @@ def specified(*sampling):
 
 def stock(*sampling):
     if sampling[0] == "bicubic" and torch.__version__ < "2.15":
-        pytest.skip("this torch has no tricubic sampling")
+        return specified(*sampling)  # this torch has no tricubic sampling
     return lambda volume, grid: F.grid_sample(volume, grid, *sampling)
 
 
@@ -129,8 +129,7 @@ def test_non_finite_voxels_spread_as_in_stock(seed, dtype, mode, padding, aligne
 )
 def test_each_strategy(mode, shape, samples):
     volume, grid = torch.randn(shape), exact_grid(shape[0], *samples, reach=1.1)
-    oracle = specified if mode == "bicubic" and torch.__version__ < "2.15" else stock
-    assert_matches(oracle, (mode, "zeros", False), volume, grid, gradient_for(volume, grid))
+    assert_matches(stock, (mode, "zeros", False), volume, grid, gradient_for(volume, grid))
 
 
 @s.each_isa

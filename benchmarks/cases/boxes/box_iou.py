@@ -8,11 +8,11 @@ from torch import Tensor
 import voxops
 from voxops import reference
 
-from ... import workloads
+from ... import gpu_cases, workloads
 from ...case import Case, beside_reference, size_of
 from ...clouds import Streets
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import Gpu
 from ...sensors import Sensors
 
 _NAMES = "box_iou_bev", "box_iou3d"
@@ -41,8 +41,9 @@ def _on_streets(streets: Streets) -> tuple[object, ...]:
     return boxes, boxes
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
-    return gpu.beside_reference("box_iou_bev", *workloads.boxes("box_iou_bev", gpu.sensors))
+def _on_gpu(gpu: Gpu) -> tuple[object, ...]:
+    a, b = workloads.boxes("box_iou_bev", gpu.sensors)
+    return a.repeat(gpu.batch, 1), b
 
 
 ENTRY = Entry(
@@ -50,5 +51,5 @@ ENTRY = Entry(
     | {"box_iou3d loss": _loss},
     on_cloud=dict.fromkeys(_NAMES, lambda c: (c.boxes[0], c.boxes[0])),
     on_streets=dict.fromkeys(_NAMES, _on_streets),
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("box_iou_bev", _on_gpu),
 )

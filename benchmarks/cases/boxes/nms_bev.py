@@ -7,7 +7,7 @@ from torch import Tensor
 
 import voxops
 
-from ... import workloads
+from ... import gpu_cases, workloads
 from ...case import Case, Contrast, beside_reference
 from ...entry import Entry
 from ...sensors import Sensors
@@ -71,5 +71,7 @@ ENTRY = Entry(
         "nms_bev many labels": _many_labels,
         "nms_bev threshold of 1": _threshold_of_one,
     },
-    on_gpu=lambda gpu: gpu.beside_reference("nms_bev", *workloads.boxes("nms_bev", gpu.sensors)),
+    on_gpu=gpu_cases.beside_reference(
+        "nms_bev", lambda gpu: workloads.boxes("nms_bev", gpu.sensors)
+    ),
 )

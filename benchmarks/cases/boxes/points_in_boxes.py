@@ -2,11 +2,11 @@ from functools import partial
 
 import voxops
 
-from ... import searches, workloads
+from ... import gpu_cases, searches, workloads
 from ...case import Case, beside_reference
 from ...clouds import Cloud
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import Gpu
 from ...sensors import Sensors
 
 _NAMES = "points_in_boxes", "points_in_boxes_mask"
@@ -20,9 +20,8 @@ def _on_cloud(c: Cloud) -> tuple[object, ...]:
     return c.points, c.boxes
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
-    for name in _NAMES:
-        yield from gpu.beside_reference(name, *gpu.batched(*workloads.boxes(name, gpu.sensors)))
+def _on_gpu(gpu: Gpu) -> tuple[object, ...]:
+    return tuple(gpu.batched(*workloads.boxes("points_in_boxes", gpu.sensors)))
 
 
 ENTRY = Entry(
@@ -37,5 +36,6 @@ ENTRY = Entry(
             searches.stacked, voxops.points_in_boxes, _on_cloud, ("lengths", "box_lengths")
         ),
     },
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("points_in_boxes", _on_gpu)
+    | gpu_cases.beside_reference("points_in_boxes_mask", _on_gpu),
 )

@@ -5,11 +5,11 @@ import torch
 import voxops
 from voxops import reference
 
-from ... import searches, workloads
+from ... import gpu_cases, searches, workloads
 from ...case import Case, size_of
 from ...clouds import Cloud
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import Gpu
 from ...sensors import Sensors
 
 _RADIUS, _SLOTS = 0.5, 32
@@ -38,9 +38,8 @@ def _on_cloud(c: Cloud) -> tuple[object, ...]:
     return c.points, c.centers, 2.0, 16
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
-    points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
-    return gpu.beside_reference("ball_query", points, centers, _RADIUS, _SLOTS)
+def _on_gpu(gpu: Gpu) -> tuple[object, ...]:
+    return *gpu.batched(*workloads.sampled_cloud(gpu.sensors)), _RADIUS, _SLOTS
 
 
 ENTRY = Entry(
@@ -55,5 +54,5 @@ ENTRY = Entry(
         # The sphere is just outside each ball, so none fills.
         "ball_query sphere": partial(searches.at_a_spheres_centre, _search, 1.001 * _RADIUS),
     },
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("ball_query", _on_gpu),
 )

@@ -3,11 +3,11 @@ from functools import partial
 import voxops
 from voxops import reference
 
-from ... import searches, workloads
+from ... import gpu_cases, searches, workloads
 from ...case import Case
 from ...clouds import Cloud
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import Gpu
 from ...sensors import Sensors
 
 
@@ -27,9 +27,9 @@ def _on_cloud(c: Cloud) -> tuple[object, ...]:
     return c.points, c.centers.shape[1]
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(gpu: Gpu) -> tuple[object, ...]:
     points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
-    return gpu.beside_reference("furthest_point_sample", points, centers.shape[1])
+    return points, centers.shape[1]
 
 
 ENTRY = Entry(
@@ -41,5 +41,5 @@ ENTRY = Entry(
             searches.stacked, voxops.furthest_point_sample, _on_cloud, ("lengths",)
         ),
     },
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("furthest_point_sample", _on_gpu),
 )

@@ -9,7 +9,7 @@ from voxops import reference
 from ... import workloads
 from ...case import Case, beside_gather
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import NO_TARGET, POINTS_AND_BOXES, Gpu, Pair, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
 from ...stock import gather
@@ -26,10 +26,9 @@ def _job(v: Variant) -> Job:
     return Job(ours, stock, (v.features(v.elements),))
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(gpu: Gpu) -> Pair:
     inputs = gpu.batched(*workloads.grouping(gpu.sensors))
-    ours, peer = voxops.group_points, reference.group_points
-    return both_ways("group_points", ours, peer, "reference", inputs, inputs[:1])
+    return Pair(voxops.group_points, reference.group_points, "reference", inputs, inputs[:1])
 
 
 ENTRY = Entry(
@@ -38,5 +37,5 @@ ENTRY = Entry(
         "group_points backward pointrcnn": partial(_headline, True),
     },
     jobs={"group_points": _job},
-    on_gpu=_on_gpu,
+    on_gpu=both_ways("group_points", _on_gpu, POINTS_AND_BOXES, repeatable=NO_TARGET),
 )

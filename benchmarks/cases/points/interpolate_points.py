@@ -5,12 +5,11 @@ import torch
 from torch import Tensor
 
 import voxops
-from voxops import reference
 
 from ... import workloads
 from ...case import Case, beside_gather
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import NO_TARGET, POINTS_AND_BOXES, Gpu, Pair, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
 from ...stock import gather
@@ -35,10 +34,10 @@ def _job(v: Variant) -> Job:
     )
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(gpu: Gpu) -> Pair:
+    """The reference takes one neighbour at a time, to save memory. This peer takes all at once."""
     inputs = gpu.batched(*workloads.interpolation(gpu.sensors))
-    ours, peer = voxops.interpolate_points, reference.interpolate_points
-    return both_ways("interpolate_points", ours, peer, "reference", inputs, inputs[:1])
+    return Pair(voxops.interpolate_points, _blend, "gather", inputs, inputs[:1])
 
 
 ENTRY = Entry(
@@ -47,5 +46,5 @@ ENTRY = Entry(
         "interpolate_points backward pointrcnn": partial(_headline, True),
     },
     jobs={"interpolate_points": _job},
-    on_gpu=_on_gpu,
+    on_gpu=both_ways("interpolate_points", _on_gpu, POINTS_AND_BOXES, repeatable=NO_TARGET),
 )

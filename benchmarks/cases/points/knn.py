@@ -1,15 +1,16 @@
 from functools import partial
 
 import torch
+from torch import Tensor
 
 import voxops
 from voxops import reference
 
-from ... import searches, workloads
+from ... import gpu_cases, searches, workloads
 from ...case import Case, size_of
 from ...clouds import Cloud
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import NO_TARGET, Gpu, GpuCase
 from ...sensors import Sensors
 
 _search = partial(voxops.knn, k=3)
@@ -47,9 +48,22 @@ def _on_cloud(c: Cloud) -> tuple[object, ...]:
     return c.centers, c.points, 3
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(gpu: Gpu) -> tuple[Tensor, Tensor, int]:
     points, centers = gpu.batched(*workloads.sampled_cloud(gpu.sensors))
-    return gpu.beside_reference("knn", centers, points, 3)
+    return centers, points, 3
+
+
+def _beside_topk(gpu: Gpu) -> Case:
+    """The reference sorts every row, to settle ties. This is what a model would do."""
+    points, queries, k = arguments = _on_gpu(gpu)
+    ours, exact = (partial(module.knn, *arguments) for module in (voxops, reference))
+    return Case(
+        ours,
+        lambda: torch.cdist(queries, points).topk(k, largest=False),
+        "cdist + topk",
+        size_of([points, queries]),
+        exact,
+    )
 
 
 ENTRY = Entry(
@@ -63,5 +77,6 @@ ENTRY = Entry(
         "knn lost rays": partial(searches.with_lost_rays, _search),
         "knn sphere": partial(searches.at_a_spheres_centre, _search, 1.0),
     },
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("knn", _on_gpu)
+    | {"knn, beside topk": GpuCase(_beside_topk, NO_TARGET)},
 )

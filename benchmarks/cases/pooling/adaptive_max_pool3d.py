@@ -9,7 +9,7 @@ import voxops
 from ... import workloads
 from ...case import Case, size_of
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import NO_TARGET, Gpu, GpuCase, Pair, Target, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
 
@@ -43,12 +43,26 @@ def _job(v: Variant) -> Job:
     return Job(ours, stock, (v.features(*v.volume()),))
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(name: str, dtype: torch.dtype, gpu: Gpu) -> Pair:
+    volume, size = workloads.adaptive_max_pool(name)
+    inputs = gpu.batched(volume.to(dtype))
+    ours, peer = (partial(m.adaptive_max_pool3d, output_size=size) for m in (voxops, F))
+    windows = math.prod([*inputs[0].shape[:2], *size])
+    read = windows * (dtype.itemsize + torch.int64.itemsize)
+    return Pair(ours, peer, "ATen", inputs, inputs, backward_bytes=read)
+
+
+def _gpu_cases() -> dict[str, GpuCase]:
+    cases: dict[str, GpuCase] = {}
+    target = Target(ratio=2, of_copy=0.7)
     for name in _WORKLOADS:
-        volume, size = workloads.adaptive_max_pool(name)
-        inputs = gpu.batched(volume)
-        ours, peer = (partial(m.adaptive_max_pool3d, output_size=size) for m in (voxops, F))
-        yield from both_ways(f"adaptive_max_pool3d {name}", ours, peer, "ATen", inputs, inputs)
+        make = partial(_on_gpu, name, torch.float32)
+        cases |= both_ways(f"adaptive_max_pool3d {name}", make, target)
+    name, make = (
+        "adaptive_max_pool3d overlapping, half",
+        partial(_on_gpu, "overlapping", torch.half),
+    )
+    return cases | both_ways(name, make, target, repeatable=NO_TARGET)
 
 
 ENTRY = Entry(
@@ -57,5 +71,5 @@ ENTRY = Entry(
         **{f"adaptive_max_pool3d backward {name}": partial(_backward, name) for name in _WORKLOADS},
     },
     jobs={"adaptive_max_pool3d": _job},
-    on_gpu=_on_gpu,
+    on_gpu=_gpu_cases(),
 )

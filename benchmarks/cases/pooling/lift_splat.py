@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,15 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import voxops
-from voxops import reference
+from voxops.compat import mx_driving
 
 from ... import workloads
 from ...case import Case, gradients, size_of
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import Gpu, Pair, Target, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
-from ...stock import GridSize, as_grid, pillars_of, scatter_add
+from ...stock import GridSize, as_grid, index_adder, pillars_of, scatter_add
 
 
 def _multiplied_out(cells: Tensor, depth: Tensor, context: Tensor, size: GridSize) -> Tensor:
@@ -82,15 +83,41 @@ def _job(v: Variant) -> Job:
     )
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(gpu: Gpu) -> Pair:
     depth, context, coords, size = workloads.lift_splat(gpu.sensors)
     *inputs, coords = gpu.batched(depth, context, coords)
+    ours, add = (
+        partial(voxops.lift_splat, plan=voxops.splat_plan(coords, size)),
+        index_adder(coords, size),
+    )
+    return Pair(
+        ours, lambda *both: add(workloads.product(*both)), "multiply, index_add", inputs, inputs
+    )
 
-    def peer(depth: Tensor, context: Tensor) -> Tensor:
-        return reference.voxel_pool(coords, workloads.product(depth, context), size)
 
-    ours = partial(voxops.lift_splat, plan=voxops.splat_plan(coords, size))
-    return both_ways("lift_splat bevdepth", ours, peer, "multiply, add", inputs, inputs)
+def _bev_pool_v2(gpu: Gpu) -> Pair:
+    """With BEVDet's ranks: only of the points in the grid, and sorted by cell."""
+    depth, context, coords, size = workloads.lift_splat(gpu.sensors)
+    depth, feat, coords = gpu.batched(depth, context.movedim(2, -1).contiguous(), coords)
+    shape = gpu.batch, 1, size[1], size[0], feat.shape[-1]
+    cells, points = pillars_of(coords.cpu(), size).to(gpu.device).sort(stable=True)
+    cells, points = (ranks[cells < math.prod(shape[:-1])] for ranks in (cells, points))
+    pixels = torch.arange(feat[..., 0].numel(), device=gpu.device).view(feat.shape[:-1])
+    pixels = pixels[:, :, None].expand_as(depth).flatten()[points]
+    lengths = cells.unique_consecutive(return_counts=True)[1]
+    ranks = points.int(), pixels.int(), cells.int()
+    intervals = (lengths.cumsum(0) - lengths).int(), lengths.int()
+
+    def ours(depth: Tensor, feat: Tensor) -> Tensor:
+        return mx_driving.bev_pool_v2(depth, feat, *ranks, shape, *intervals)
+
+    def peer(depth: Tensor, feat: Tensor) -> Tensor:
+        weights = depth.flatten().index_select(0, points)
+        products = weights[:, None] * feat.flatten(0, -2).index_select(0, pixels)
+        sums = feat.new_zeros(math.prod(shape[:-1]), shape[-1]).index_add_(0, cells, products)
+        return sums.view(shape).movedim(-1, 1).contiguous()
+
+    return Pair(ours, peer, "multiply, index_add", [depth, feat], [depth, feat])
 
 
 ENTRY = Entry(
@@ -100,5 +127,6 @@ ENTRY = Entry(
         "plan, lift_splat and backward bevdepth": _training,
     },
     jobs={"lift_splat": _job},
-    on_gpu=_on_gpu,
+    on_gpu=both_ways("lift_splat bevdepth", _on_gpu, Target(ratio=20))
+    | both_ways("bev_pool_v2 bevdepth", _bev_pool_v2, Target(ratio=20)),
 )

@@ -2,6 +2,7 @@ import math
 from functools import partial
 
 import torch
+from torch import Tensor
 
 import voxops
 from voxops import reference
@@ -9,23 +10,28 @@ from voxops import reference
 from ... import workloads
 from ...case import Case, gradients, size_of
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import NEAR_A_COPY, Gpu, Pair, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
 
 _WORKLOADS = "pointrcnn", "sweeps"
 
 
-def _forward(name: str, sensors: Sensors) -> Case:
-    points, features, boxes, samples = workloads.roipoint_pool(name, sensors)
-    indices = torch.arange(points.shape[1]).float().expand(len(points), -1)[..., None]
+def _unavoidable_bytes(points: Tensor, features: Tensor, boxes: Tensor, samples: int) -> int:
+    """Only the pooled points' features must be read."""
+    indices = torch.arange(points.shape[1]).to(points).expand(len(points), -1)[..., None]
     pooled, _ = voxops.roipoint_pool3d(points, indices, boxes, samples)
     distinct = sum(len(element[..., 3].unique()) for element in pooled)
+    return size_of([points, boxes]) + distinct * features[0, 0].nbytes
+
+
+def _forward(name: str, sensors: Sensors) -> Case:
+    points, features, boxes, samples = workloads.roipoint_pool(name, sensors)
     return Case(
         partial(voxops.roipoint_pool3d, points, features, boxes, samples),
         partial(reference.roipoint_pool3d, points, features, boxes, samples),
         "voxops.reference",
-        size_of([points, boxes]) + distinct * features[0, 0].nbytes,
+        _unavoidable_bytes(points, features, boxes, samples),
     )
 
 
@@ -48,12 +54,14 @@ def _job(v: Variant) -> Job:
     )
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
-    for name in _WORKLOADS:
-        points, features, boxes, slots = workloads.roipoint_pool(name, gpu.sensors)
-        inputs = gpu.batched(points, features, boxes)
-        ours, peer = (partial(m.roipoint_pool3d, num_samples=slots) for m in (voxops, reference))
-        yield from both_ways(f"roipoint_pool3d {name}", ours, peer, "reference", inputs, inputs[:2])
+def _on_gpu(name: str, gpu: Gpu) -> Pair:
+    points, features, boxes, slots = workloads.roipoint_pool(name, gpu.sensors)
+    points, features, boxes = inputs = gpu.batched(points, features, boxes)
+    ours, peer = (partial(m.roipoint_pool3d, num_samples=slots) for m in (voxops, reference))
+    pooled, counts = ours(*inputs)
+    of_full_boxes = int(counts.count_nonzero()) * pooled[0, 0].nbytes
+    read = _unavoidable_bytes(points, features, boxes, slots)
+    return Pair(ours, peer, "reference", inputs, inputs[:2], read, of_full_boxes)
 
 
 ENTRY = Entry(
@@ -62,5 +70,11 @@ ENTRY = Entry(
         **{f"roipoint_pool3d backward {name}": partial(_backward, name) for name in _WORKLOADS},
     },
     jobs={"roipoint_pool3d": _job},
-    on_gpu=_on_gpu,
+    on_gpu={
+        label: case
+        for name in _WORKLOADS
+        for label, case in both_ways(
+            f"roipoint_pool3d {name}", partial(_on_gpu, name), NEAR_A_COPY
+        ).items()
+    },
 )

@@ -4,15 +4,14 @@ import torch
 import torch.nn.functional as F
 
 import voxops
-from voxops import reference
 
 from ... import workloads
 from ...case import Case, gradients, size_of
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import NEAR_A_COPY, Gpu, Pair, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
-from ...stock import pillars_of, scatter_add
+from ...stock import index_adder, pillars_of, scatter_add
 
 
 def _forward(sensors: Sensors) -> Case:
@@ -46,15 +45,21 @@ def _job(v: Variant) -> Job:
     )
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(crowded: bool, gpu: Gpu) -> Pair:
     coords, features, size = workloads.voxel_pool(gpu.sensors)
-    inputs = gpu.batched(coords, features)
-    ours, peer = (partial(m.voxel_pool, grid_size=size) for m in (voxops, reference))
-    return both_ways("voxel_pool bevdepth", ours, peer, "reference", inputs, inputs[1:])
+    if crowded:  # one cell has half the points, whose sum is exact in any order
+        coords[:, ::2], features = 0, torch.randint_like(features, -2, 3)
+    coords, features = gpu.batched(coords, features)
+    kept = int((pillars_of(coords.cpu(), size) < gpu.batch * size[0] * size[1]).sum())
+    grid_bytes = gpu.batch * size[0] * size[1] * features[0, 0].nbytes
+    read = coords.nbytes + kept * features[0, 0].nbytes, coords.nbytes + grid_bytes
+    ours = partial(voxops.voxel_pool, coords, grid_size=size)
+    return Pair(ours, index_adder(coords, size), "index_add", [features], [features], *read)
 
 
 ENTRY = Entry(
     headline={"voxel_pool bevdepth": _forward, "voxel_pool backward bevdepth": _backward},
     jobs={"voxel_pool": _job},
-    on_gpu=_on_gpu,
+    on_gpu=both_ways("voxel_pool bevdepth", partial(_on_gpu, False), NEAR_A_COPY)
+    | both_ways("voxel_pool crowded", partial(_on_gpu, True), NEAR_A_COPY),
 )

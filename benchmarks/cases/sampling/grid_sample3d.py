@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -5,11 +6,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import voxops
+from voxops._selftest.comparison import channels_last
 
 from ... import workloads
 from ...case import Case, gradients, size_of
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases, both_ways
+from ...gpu_cases import Gpu, GpuCase, Pair, Target, both_ways
 from ...jobs import Job, Variant
 from ...sensors import Sensors
 
@@ -59,13 +61,28 @@ def _job(v: Variant) -> Job:
     )
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
+def _on_gpu(name: str, change: Callable[[Tensor], Tensor], gpu: Gpu) -> Pair:
+    volume, grid = gpu.batched(*workloads.grid_sample(name))
+    inputs = [change(volume), grid]
     ours, peer = (partial(f, align_corners=True) for f in (voxops.grid_sample3d, F.grid_sample))
+    return Pair(ours, peer, "ATen", inputs, inputs)
+
+
+def _gpu_cases() -> dict[str, GpuCase]:
+    """Occupancy's and registration's grids are smooth, and the others rough."""
+    cases: dict[str, GpuCase] = {}
+    no_slower = Target(ratio=1)
+    forward = Target(ratio=1, mean=("grid_sample3d", 1.5))
+    backward = Target(ratio=1, mean=("grid_sample3d backward", 3))
     for name in _WORKLOADS:
-        inputs = gpu.batched(*workloads.grid_sample(name))
-        yield from both_ways(
-            f"grid_sample3d {name}", ours, peer, "ATen", inputs, inputs, also_deterministic=True
-        )
+        make = partial(_on_gpu, name, Tensor.contiguous)
+        cases |= both_ways(f"grid_sample3d {name}", make, forward, backward, repeatable=no_slower)
+    for label, make in {
+        "scattered, one channel": partial(_on_gpu, "scattered", lambda v: v[:, :1].contiguous()),
+        "occupancy, channels last": partial(_on_gpu, "occupancy", channels_last),
+    }.items():
+        cases |= both_ways(f"grid_sample3d {label}", make, no_slower)
+    return cases
 
 
 ENTRY = Entry(
@@ -75,5 +92,5 @@ ENTRY = Entry(
     },
     jobs={"grid_sample3d": _job},
     variants={"grid_sample3d": _MODES},
-    on_gpu=_on_gpu,
+    on_gpu=_gpu_cases(),
 )

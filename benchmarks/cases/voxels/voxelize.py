@@ -1,9 +1,9 @@
 from functools import partial
 
-from ... import workloads
+from ... import gpu_cases, workloads
 from ...case import Case, beside_reference
 from ...entry import Entry
-from ...gpu_cases import Gpu, NamedCases
+from ...gpu_cases import NO_TARGET, Gpu
 from ...sensors import Sensors
 
 
@@ -15,8 +15,8 @@ def _voxel_coords(sensors: Sensors) -> Case:
     return beside_reference("voxel_coords", *workloads.voxelize("voxels", sensors)[:3])
 
 
-def _on_gpu(gpu: Gpu) -> NamedCases:
-    return gpu.beside_reference("voxelize", *workloads.voxelize("pillars", gpu.sensors))
+def _on_gpu(gpu: Gpu) -> tuple[object, ...]:
+    return workloads.voxelize("pillars", gpu.sensors)
 
 
 ENTRY = Entry(
@@ -32,5 +32,5 @@ ENTRY = Entry(
         "voxelize": lambda s: (s.points[0], *s.grid, 10, 16_000 * s.copies),
         "voxel_coords": lambda s: (s.points, *s.grid),
     },
-    on_gpu=_on_gpu,
+    on_gpu=gpu_cases.beside_reference("voxelize", _on_gpu, NO_TARGET),
 )
