@@ -13,7 +13,7 @@ namespace voxops::cuda {
 template <class Index, class Test, class Visit>
 __device__ __forceinline__ void for_each_passing(Index count, const Test& passes,
                                                  const Visit& visit) {
-  __shared__ std::array<std::array<Index, 2 * kWarp>, kWarpsPerBlock> stacks;
+  __shared__ std::array<std::array<Index, size_t{2} * kWarp>, kWarpsPerBlock> stacks;
   auto& stack = stacks[warp_in_block()];
   const int lane = lane_in_warp();
   int waiting = 0;

@@ -9,6 +9,7 @@
 
 #include "base/divisor.h"
 #include "cuda/elements.h"
+#include "cuda/launch.h"
 
 namespace voxops::cuda {
 namespace {
@@ -126,8 +127,9 @@ __global__ void transpose_tiles(const __grid_constant__ Copy copy, Tiling tiles)
     from.move([]<int kWidth>(Pack<From, kWidth>& pack, const From* at, int,
                              int) { pack = load_pack<kWidth>(at); },
               [&]<int kWidth>(const Pack<From, kWidth>& pack, const From*, int line, int position) {
-                for (int i = 0; i < kWidth; ++i)
+                for (int i = 0; i < kWidth; ++i) {
                   tile[line][position + i] = convert<To>(pack.values[i]);
+                }
               });
     for (int line = from.count; line < to.length && thread_in_block() < kTileSide; ++line) {
       tile[line][thread_in_block()] = To{};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/scratch.h"
-#include "cuda/launch.h"
+#include "cuda/condition.h"
 #include "tensor/table.h"
 #include "voxops/context.h"
 

@@ -64,14 +64,6 @@ __device__ __forceinline__ void for_each_tile(int64_t items, const Body& body) {
   });
 }
 
-// Lets one kernel decide whether a later one has work to do, with no wait for the host.
-struct Condition {
-  const bool* flag = nullptr;  // without one, it always holds
-  bool wanted = true;
-
-  __device__ bool holds() const { return flag == nullptr || *flag == wanted; }
-};
-
 // Sub-warp groups: a power of two of adjacent lanes that share one item, such as a row's channels.
 class LaneGroups {
  public:

@@ -48,26 +48,26 @@ TEST_P(BoxIou, MatchesATurnedSquare) {
 }
 
 // CUDA first rejects pairs by their bounds in float32, which these boxes strain or overflow. Each
-// square reaches into the next with a corner, by a millionth of a millionth of its size or more.
+// square reaches into the next with a corner, by less than float32 can tell.
 TEST_P(BoxIou, LosesNoOverlapAtAnyOffsetOrScale) {
   if (dtype() != DType::kFloat64) GTEST_SKIP() << "no other type holds them";
   constexpr int64_t kCount = 12;
-  for (const auto& [offset, side, reach] :
-       {std::array{0.0, 1.0, 1e-12}, {1e9, 1, 1e-5}, {0, 1e-44, 1e-12}, {-1e60, 1e55, 1e-9}}) {
+  constexpr double kReach = 1e-7;
+  for (const auto& [offset, side] : {std::array{0.0, 1.0}, {1e9, 1}, {0, 1e-44}, {-1e60, 1e55}}) {
     for (const int axis : {0, 1}) {
       Array boxes(dtype(), {kCount, 5});
       for (int64_t i = 0; i < kCount; ++i) {
-        const double along = offset + i * side * (0.5 + std::sqrt(0.5) - reach);
+        const double along = offset + i * side * (0.5 + std::sqrt(0.5) - kReach);
         const std::array<double, 5> box{axis == 0 ? along : offset, axis == 0 ? offset : along,
-                                        side, side,
-                                        i % 2 * std::numbers::pi / 4 * (1 + 2 * (i % 8 / 2))};
+                                        side, side, i % 2 * (i % 8) * std::numbers::pi / 4};
         for (int column = 0; column < 5; ++column) boxes.set(5 * i + column, box[column]);
       }
       const Array actual(dtype(), {kCount, kCount}), expected(dtype(), {kCount, kCount});
       box_iou_bev(boxes, boxes, OverlapMeasure::kOverUnion, actual, context);
       box_iou_bev(boxes, boxes, OverlapMeasure::kOverUnion, expected);
       expect_same(actual, expected);
-      EXPECT_GT(std::ranges::count_if(actual.values(), [](double iou) { return iou > 0; }), kCount);
+      EXPECT_EQ(std::ranges::count_if(actual.values(), [](double iou) { return iou > 0; }),
+                3 * kCount - 2);
     }
   }
 }

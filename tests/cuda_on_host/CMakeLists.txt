@@ -30,7 +30,8 @@ function(add_sanitized_tests name sanitizers)
   target_link_libraries(${name}_device PRIVATE ${name}_settings)
   target_compile_options(${name}_device PRIVATE -Og)
 
-  add_executable(${name} backends.cc harness_test.cc primitives_test.cc)
+  add_executable(${name} backends.cc copy_test.cc harness_test.cc primitives_test.cc probe_test.cc)
+  target_compile_definitions(${name} PRIVATE VOXOPS_CUDA_SOURCE)
   target_compile_options(${name} PRIVATE -Og)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   # The sanitized objects come first, so that the linker keeps their copies of inline functions.

@@ -41,7 +41,6 @@ int counted_warps() {
 }
 
 __global__ void idle() {}
-__global__ void __launch_bounds__(512) idle_in_bounds() {}
 
 void start(void (*kernel)(), int blocks, int threads) {
   cuda::start_kernel(select_backend("cuda"), kernel, blocks, threads, 0);
@@ -76,6 +75,8 @@ TEST_F(HarnessDeathTest, RefusesGridsThatNoGpuRuns) {
 }
 
 #ifdef VOXOPS_SEES_LAUNCH_BOUNDS
+__global__ void __launch_bounds__(512) idle_in_bounds() {}
+
 TEST_F(HarnessDeathTest, RefusesABlockBeyondTheKernelsBounds) {
   start(idle_in_bounds, 1, 512);
   EXPECT_DEATH(start(idle_in_bounds, 1, 544), "needs larger __launch_bounds__");

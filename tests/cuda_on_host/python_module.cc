@@ -28,7 +28,8 @@ class Log final : public Watcher {
   void watch(std::string_view kind, const Context& context,
              const std::function<void()>& work) override {
     run_without_host_memory(work);
-    entries_.emplace_back(kind, selected_device, std::bit_cast<uintptr_t>(context.cuda->stream),
+    const void* stream = context.cuda.value_or(Cuda{}).stream;
+    entries_.emplace_back(kind, selected_device, std::bit_cast<uintptr_t>(stream),
                           context.deterministic, HostDevice::float_atomics.exchange(0));
   }
 

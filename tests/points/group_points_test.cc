@@ -64,6 +64,24 @@ TEST_P(GroupPoints, MatchesAPlainLoop) {
   }
 }
 
+// CUDA adds up each run of one index before it touches the gradient.
+TEST_P(GroupPoints, AddsRunsOfOneIndex) {
+  constexpr int64_t kChannels = 5, kOutputs = 140;
+  const auto grad = Array::uniform(dtype(), {1, kChannels, kOutputs}, -1, 1);
+  Array indices(DType::kInt64, {1, kOutputs});
+  std::vector<double> sums(kChannels * 3);
+  for (int64_t i = 0; i < kOutputs; ++i) {
+    const bool wild = context.cuda && i % 17 == 3;
+    indices.set(i, wild ? -1 : i / 11 % 3);
+    for (int64_t c = 0; c < kChannels && !wild; ++c) {
+      sums[3 * c + i / 11 % 3] += grad[c * kOutputs + i];
+    }
+  }
+  const Array grad_features(dtype(), {1, kChannels, 3});
+  group_points_backward(grad, indices, grad_features, context);
+  expect_close(grad_features, sums);
+}
+
 TEST_P(GroupPoints, RefusesOrPassesOverAnIndexOutOfRange) {
   const auto features = Array::uniform(dtype(), {1, 2, 3}, 1, 2);
   const auto indices = Array::uniform(DType::kInt64, {1, 1}, 3, 4);

@@ -50,6 +50,27 @@ TEST_P(VoxelPool, MatchesAPlainLoop) {
   }
 }
 
+// CUDA adds a cell's points in pieces of 128, which are counted from the cell's own first point.
+TEST_P(VoxelPool, ACrowdedCellsSumDoesNotDependOnItsNeighbours) {
+  for (const int64_t crowd : {128, 129, 400}) {
+    const auto features = Array::uniform(dtype(), {1, crowd + 77, 8}, -1, 1);
+    std::vector<double> sums(16);
+    for (int64_t i = 0; i < features.size(); ++i) {
+      sums[i % 8 * 2 + (i / 8 < crowd ? 1 : 0)] += features[i];
+    }
+    const auto pool = [&](double cell_of_the_rest) {
+      auto coords = Array::uniform(DType::kInt32, {1, crowd + 77, 3}, 0, 1);
+      for (int64_t p = 0; p < crowd + 77; ++p) coords.set(3 * p, p < crowd ? 1 : cell_of_the_rest);
+      Array output(dtype(), {1, 8, 1, 2});
+      voxel_pool(coords, features, {2, 1, 1}, output, context);
+      return output;
+    };
+    const Array beside = pool(0), alone = pool(-1);
+    expect_close(beside, sums);
+    for (int64_t c = 0; c < 8; ++c) EXPECT_EQ(beside[2 * c + 1], alone[2 * c + 1]);
+  }
+}
+
 TEST_P(VoxelPool, MatchesOnSeveralThreads) {
   check_pooling(dtype(), 4000, 13, {6, 7, 5, true}, on_threads(7));
 }

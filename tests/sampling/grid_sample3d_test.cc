@@ -123,6 +123,16 @@ TEST_P(GridSample3d, FewSamplesGiveTheSameInEveryLayout) {
       .expect_same_as({input, grid, grad, {}, Layout::kContiguous, context}, context);
 }
 
+// CUDA reads the contiguous volume in place, though there are samples enough for a copy.
+TEST_P(GridSample3d, ASmoothGridGivesTheSameInEveryLayout) {
+  const auto input = Array::uniform(dtype(), {1, 19, 2, 3, 30}, -1, 1);
+  auto grid = Array::uniform(dtype(), {1, 1, 1, 150, 3}, 0.1, 0.2, 1);
+  for (int64_t i = 0; i < 150; ++i) grid.set(3 * i, i / 70.0 - 1.1);
+  const auto grad = Array::uniform(dtype(), {1, 19, 1, 1, 150}, -1, 1, 2);
+  Results(input, grid, grad, {}, Layout::kChannelsLast, context)
+      .expect_same_as({input, grid, grad, {}, Layout::kContiguous, context}, context);
+}
+
 TEST_P(GridSample3d, ThreadsChangeNoBit) {
   for (const int64_t channels : {1, 19}) {
     const int64_t samples = 30000 / channels;

@@ -96,7 +96,8 @@ class OwnPoints {
         size_(static_cast<unsigned>(rows.size())),
         on_chip_(
             hn::Min(kInRegisters + in_shared, (size_ + kTogether - 1) / kTogether * kTogether)) {
-    const Point padding{Candidate<R>::kExcluded};
+    Point padding{};
+    padding.nearest = Candidate<R>::kExcluded;
 #pragma unroll 1
     for (unsigned id = threadIdx.x; id < hn::Max(size_, on_chip_); id += kThreads) {
       const Point point = id < size_ ? Metric::read(source, rows.begin + id) : padding;
@@ -106,7 +107,7 @@ class OwnPoints {
         shared(id) = point;
       }
 #pragma unroll
-      for (int i = 0; i < Metric::kInRegisters; ++i) {
+      for (unsigned i = 0; i < Metric::kInRegisters; ++i) {
         const Point held = registers_[i];
         registers_[i] = id / kThreads == i ? point : held;
       }
@@ -137,8 +138,9 @@ class OwnPoints {
 #pragma unroll 1
     for (unsigned start = kInRegisters; start < on_chip_; start += kTogether) {
 #pragma unroll
-      for (unsigned i = 0; i < kTogether; i += kThreads)
+      for (unsigned i = 0; i < kTogether; i += kThreads) {
         update(shared(start + i + threadIdx.x), start + i);
+      }
     }
 #pragma unroll 1
     for (unsigned start = on_chip_; start + threadIdx.x < size_; start += kThreads) {

@@ -32,14 +32,32 @@ struct Scatter {
   constexpr int64_t tasks() const { return grads.batches() * across.value() * along.value(); }
 };
 
+// One term of each output of a tile.
+template <class R>
+struct TileTerms {
+  std::array<int64_t, kBlock> rows;  // where in the sums, or -1
+  std::array<R, kBlock> weights;
+
+  // For one channel. A run of outputs that read one point, as a padded ball's do, takes one atomic.
+  __device__ void add(const R* grads, int begin, int end, R* sums) const {
+    R sum = 0;
+    for (int i = begin; i < end; ++i) {
+      if (rows[i] < 0) continue;
+      sum = std::fma(weights[i], grads[i], sum);
+      if (i + 1 < end && rows[i + 1] == rows[i]) continue;
+      atomicAdd(sums + rows[i], sum);
+      sum = 0;
+    }
+  }
+};
+
 // The tile is transposed through shared memory, so that a group's atomics go to adjacent channels
-// of one point. A run of outputs that read the same point, as a padded ball's do, takes only one.
+// of one point.
 template <class T>
 __global__ void add_atomically(const __grid_constant__ Scatter job, Real<T>* sums) {
   using R = Real<T>;
   __shared__ std::array<std::array<R, kBlock + 1>, kWarp> tile;
-  __shared__ std::array<int64_t, kBlock> rows;  // where in `sums`, or -1
-  __shared__ std::array<R, kBlock> weights;
+  __shared__ TileTerms<R> terms;
   const int own = thread_in_block(), lane = job.groups.lane();
   const int64_t channels = job.grads.columns();
   for_each_task(job.tasks(), [&](int64_t task) {
@@ -55,19 +73,13 @@ __global__ void add_atomically(const __grid_constant__ Scatter job, Real<T>* sum
     for (int64_t k = 0; k < job.terms.per_output; ++k) {
       const int64_t term = output * job.terms.per_output + k;
       const int64_t point = exists ? Row(job.terms.indices, batch, term).read_index(0) : -1;
-      rows[own] =
+      terms.rows[own] =
           point >= 0 && point < job.points ? (batch * job.points + point) * channels + first : -1;
-      weights[own] =
+      terms.weights[own] =
           exists && job.weights ? widen(*Row(*job.weights, batch, term).template at<T>(0)) : 1;
       __syncthreads();
-      const int end = own - lane + job.groups.lanes();
-      R sum = 0;
-      for (int i = own - lane; i < end && lane < width; ++i) {
-        if (rows[i] < 0) continue;
-        sum = std::fma(weights[i], tile[lane][i], sum);
-        if (i + 1 < end && rows[i + 1] == rows[i]) continue;
-        atomicAdd(sums + rows[i] + lane, sum);
-        sum = 0;
+      if (lane < width) {
+        terms.add(tile[lane].data(), own - lane, own - lane + job.groups.lanes(), sums + lane);
       }
       __syncthreads();
     }

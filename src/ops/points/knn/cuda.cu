@@ -195,8 +195,9 @@ __global__ void find_nearest(const __grid_constant__ Search search, const Packed
       for (int q = 0; q < kPerWarp; ++q) wanted |= nearest[q].may_take(distances[q]);
       if (!__any_sync(kWholeWarp, wanted)) return;
 #pragma unroll
-      for (int q = 0; q < kPerWarp; ++q)
+      for (int q = 0; q < kPerWarp; ++q) {
         nearest[q].offer(distances[q], static_cast<int32_t>(first));
+      }
     };
     for (int64_t found = 0; found < search.k(); found += kWarp) {
       const auto count = static_cast<int>(hn::Min<int64_t>(search.k() - found, kWarp));
@@ -205,7 +206,7 @@ __global__ void find_nearest(const __grid_constant__ Search search, const Packed
       const int64_t first_index = search.points.first_index(cloud);
 #pragma unroll
       for (int q = 0; q < kPerWarp; ++q) {
-        const int64_t query = group.begin + warp_in_block() * kPerWarp + q;
+        const int64_t query = group.begin + (warp_in_block() * kPerWarp + q);
         if (query >= group.end || lane_in_warp() >= count) break;
         nearest[q].own().report(found + lane_in_warp(), [&](int64_t rank, R distance, int64_t id) {
           Row(search.distances, 0, query).write(rank, distance);

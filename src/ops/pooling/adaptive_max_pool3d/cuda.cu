@@ -110,8 +110,9 @@ __global__ void pool_windows(const __grid_constant__ Pooling<T, Offset> p) {
     }
     if (item >= p.outputs || p.groups.lane() != 0) return;
     Offset output = 0;
-    for (int axis = 0; axis < 5; ++axis)
+    for (int axis = 0; axis < 5; ++axis) {
       output = output * static_cast<Offset>(p.pooled[axis].value()) + coords[axis];
+    }
     p.output[output] = narrow<T>(best.value);
     p.indices[output] = best.index;
   });

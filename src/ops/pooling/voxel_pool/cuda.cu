@@ -32,8 +32,9 @@ __global__ void copy_cells(const __grid_constant__ CellOfPoint cell_of_point, Pi
                            Divisor packs, Pack<T, kWidth>* to) {
   __shared__ std::array<int64_t, kBlock> cells;
   for_each_tile(cell_of_point.coords.rows(), [&](int64_t first, int points) {
-    if (thread_in_block() < points)
+    if (thread_in_block() < points) {
       cells[thread_in_block()] = cell_of_point(first + thread_in_block());
+    }
     __syncthreads();
     write_rows(to + first * packs.value(), points, packs, [&](int point, int64_t pack) {
       const int64_t cell = cells[point];

@@ -233,8 +233,7 @@ void gather_as(const ConstView& input, const ConstView& grid, Sampling sampling,
     return gather(input, {});
   }
 
-  // Only the device knows whether the copy pays, so both ways are launched, and one returns at
-  // once.
+  // Only the device knows whether the copy pays, so both ways are launched, and one does nothing.
   Dims padded = input.shape;
   padded[1] = round_up(padded[1], kPacked<T>);
   const Scratch<T> copy(context, table.batches() * table.rows() * padded[1]);

@@ -95,6 +95,7 @@ __global__ void copy_points(const __grid_constant__ ConstTable points,
     const int64_t slot = Row(slots, 0, point).read_index(0);
     if (slot < 0 || slot >= rows) return;
     const Row from(points, 0, point);
+#pragma unroll 1  // counting the turns would take a division
     for (int64_t c = groups.lane(); c < points.columns(); c += groups.lanes()) {
       voxels[slot * points.columns() + c] = *from.template at<T>(c);
     }
