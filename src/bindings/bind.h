@@ -30,7 +30,8 @@ void def(nb::module_& module, const char* name, Function function) {
   module.def(name, function, nb::call_guard<nb::gil_scoped_release>());
 }
 
-// Adds `attach_torch`, by which Python hands over what `torch_context` needs.
+// Adds `attach_torch`, by which Python hands over what `torch_context` needs, and `run_tasks`, by
+// which it runs its own work on torch's threads.
 void bind_torch(nb::module_& module);
 
 // Each file in bindings/ops defines the function of its own name. The build lists them.

@@ -2,11 +2,14 @@
 #include <nanobind/stl/pair.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <bit>
 #include <memory_resource>
 #include <utility>
 
 #include "bindings/bind.h"
+#include "cpu/team.h"
+#include "cpu/thresholds.h"
 #include "cuda/device.h"
 
 namespace voxops::bindings {
@@ -84,6 +87,16 @@ Context cuda_context([[maybe_unused]] int device) {
           .deterministic = deterministic};
 }
 
+// There are always two tasks or more, so that with several threads each runs in a parallel region.
+void run_tasks(int64_t count, const nb::callable& task) {
+  const Context context = cpu_context();
+  const cpu::Team team(context, context.threads * cpu::thresholds.work_per_thread);
+  team.for_each(std::max<int64_t>(count, 2), [&](int64_t index, int /*thread*/) {
+    const nb::gil_scoped_acquire gil;
+    if (index < count) task(index);
+  });
+}
+
 }  // namespace
 
 Context torch_context(const Array& array) {
@@ -92,6 +105,7 @@ Context torch_context(const Array& array) {
 }
 
 void bind_torch(nb::module_& module) {
+  def(module, "run_tasks", run_tasks);
   module.def("attach_torch",
              [](uintptr_t parallel_for, uintptr_t get_num_threads, nb::callable allocate,
                 nb::callable deallocate, nb::callable cuda_state) {

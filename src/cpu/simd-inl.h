@@ -79,6 +79,17 @@ HWY_INLINE void store(hn::Vec<D> v, D d, T* to) {
   hn::StoreU(narrow<T>(d, v), Stored<T, D>(), as_raw(to));
 }
 
+// These two touch only the first `count` lanes' memory. The other lanes load as zero.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_first(D d, const T* from, int64_t count) {
+  return widen<T>(d, hn::LoadN(Stored<T, D>(), as_raw(from), count));
+}
+
+template <class D, class T>
+HWY_INLINE void store_first(hn::Vec<D> v, D d, T* to, int64_t count) {
+  hn::StoreN(narrow<T>(d, v), Stored<T, D>(), as_raw(to), count);
+}
+
 template <class T>
 HWY_INLINE void store_one(Real<T> value, T* to) {
   const hn::CappedTag<Real<T>, 1> one;
@@ -130,6 +141,15 @@ HWY_INLINE hn::Vec<Int32s<D>> to_int32(D /*d*/, hn::Vec<D> v) {
     return hn::ConvertInRangeTo(Int32s<D>(), v);
   } else {
     return hn::DemoteInRangeTo(Int32s<D>(), v);
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> from_int32(D d, hn::Vec<Int32s<D>> v) {
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    return hn::ConvertTo(d, v);
+  } else {
+    return hn::PromoteTo(d, v);
   }
 }
 

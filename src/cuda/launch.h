@@ -94,6 +94,24 @@ class LaneGroups {
     });
   }
 
+  // Calls `body(item, is_own)` on whole warps, which may shuffle. A spare group gets the last item.
+  template <class Body>
+  __device__ __forceinline__ void for_each_in_step(int64_t items, const Body& body) const {
+    for_each_task(tasks(items), [&](int64_t task) {
+      const int64_t item = task * per_block() + group();
+      body(item < items ? item : items - 1, item < items);
+    });
+  }
+
+  // The whole warp calls this, and each lane gets its group's total.
+  template <class T>
+  __device__ __forceinline__ T sum(T value) const {
+    for (int distance = lanes() / 2; distance > 0; distance /= 2) {
+      value += __shfl_xor_sync(kWholeWarp, value, distance);
+    }
+    return value;
+  }
+
  private:
   static constexpr int kBlockShift = std::countr_zero(unsigned{kBlock});
   int shift_;

@@ -43,6 +43,7 @@ template <class V> HWY_INLINE V Round(V v) { return std::rint(v); }
 template <class V> HWY_INLINE V Min(V a, V b) { return b < a ? b : a; }
 template <class V> HWY_INLINE V Max(V a, V b) { return a < b ? b : a; }
 template <class V> HWY_INLINE V Clamp(V v, V low, V high) { return Min(v < low ? low : v, high); }
+template <class V> HWY_INLINE V MulAdd(V a, V b, V c) { return std::fma(a, b, c); }
 HWY_INLINE int32_t BroadcastSignBit(int32_t v) { return v >> 31; }
 
 template <class V> HWY_INLINE bool Eq(V a, V b) { return a == b; }
@@ -58,6 +59,7 @@ template <class V> HWY_INLINE V Or(V a, V b) { return a | b; }
 HWY_INLINE bool Not(bool mask) { return !mask; }
 HWY_INLINE bool Xor(bool a, bool b) { return a != b; }
 HWY_INLINE bool AndNot(bool no, bool yes) { return !no && yes; }
+HWY_INLINE int32_t AndNot(int32_t no, int32_t yes) { return ~no & yes; }
 
 template <class V> HWY_INLINE V IfThenElse(bool mask, V yes, V no) { return mask ? yes : no; }
 template <class V> HWY_INLINE V IfThenElseZero(bool mask, V yes) { return mask ? yes : 0; }
@@ -72,6 +74,11 @@ using Int32s = hn::ScalableTag<int32_t>;
 template <class D>
 HWY_INLINE int32_t to_int32(D /*d*/, hn::Vec<D> v) {
   return static_cast<int32_t>(v);
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> from_int32(D /*d*/, int32_t v) {
+  return static_cast<hn::Vec<D>>(v);
 }
 
 }  // namespace voxops::cuda::one_lane

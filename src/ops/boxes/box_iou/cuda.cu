@@ -117,9 +117,7 @@ __global__ void differentiate_all(const __grid_constant__ Gradient job, Boxes ow
         [&](int64_t other) {
           add_term(job, own.prisms[box], others.prisms[other], box, other, sum);
         });
-    for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-      for (double& value : sum) value += __shfl_xor_sync(kWholeWarp, value, distance);
-    }
+    for (double& value : sum) value = warps.sum(value);
     if (warps.lane() == 0) write_gradient(job, box, sum);
   });
 }
