@@ -52,6 +52,26 @@ def beside_reference(name: str, *arguments: object) -> Case:
     return Case(ours, peer, "voxops.reference", read)
 
 
+def training_step(function: Callable[..., Tensor], *inputs: Tensor) -> Callable[[], Result]:
+    """The forward pass and every gradient, as one call."""
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+    with torch.no_grad():
+        grad = function(*leaves).normal_(generator=torch.Generator().manual_seed(1))
+    return lambda: torch.autograd.grad(function(*leaves), leaves, grad)
+
+
+def beside_peer(
+    ours: Callable[..., Tensor],
+    peer: Callable[..., Tensor],
+    peer_name: str,
+    *inputs: Tensor,
+    train: bool,
+) -> Case:
+    """Two functions of the same inputs, forward alone or with the backward pass."""
+    prepare = training_step if train else partial
+    return Case(prepare(ours, *inputs), prepare(peer, *inputs), peer_name, size_of(inputs))
+
+
 def beside_gather(
     ours: Callable[..., Tensor], peer: Callable[..., Tensor], *inputs: Tensor, backward: bool
 ) -> Case:

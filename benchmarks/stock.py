@@ -1,6 +1,6 @@
 """The peers in stock PyTorch that the benchmarks of several operators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -48,3 +48,11 @@ def index_adder(coords: Tensor, size: GridSize) -> Callable[[Tensor], Tensor]:
 def gather(features: Tensor, indices: Tensor) -> Tensor:
     flat = indices.flatten(1)[:, None].expand(-1, features.shape[1], -1)
     return torch.unflatten(features.gather(2, flat), 2, indices.shape[1:])
+
+
+def as_images(rows: Tensor, shapes: Sequence[tuple[int, int]]) -> list[Tensor]:
+    """(B, S, C) to each map's (B, C, H, W)."""
+    maps = torch.split(rows, [height * width for height, width in shapes], 1)
+    return [
+        part.mT.reshape(len(rows), -1, *shape) for part, shape in zip(maps, shapes, strict=True)
+    ]

@@ -43,6 +43,88 @@ def grid_sample(case: str, seed: int = 0) -> tuple[torch.Tensor, torch.Tensor]:
     raise ValueError(f"unknown grid_sample case {case!r}")
 
 
+def _pixel_centres(height: int, width: int) -> torch.Tensor:
+    y, x = torch.meshgrid(torch.arange(height) + 0.5, torch.arange(width) + 0.5, indexing="ij")
+    return torch.stack([x / width, y / height], -1).view(-1, 2)
+
+
+def _in_cameras(points: torch.Tensor, sensors: Sensors) -> torch.Tensor:
+    """(..., 3) to (6, ..., 2): places in each image, from 0 to 1, and -1 behind the camera."""
+    views = []
+    for intrinsics, pose in sensors.cameras:
+        rays = (points @ pose[:3, :3].T + pose[:3, 3]) @ intrinsics.T
+        places = rays[..., :2] / rays[..., 2:] / torch.tensor([1600.0, 900.0])
+        views.append(torch.where(rays[..., 2:] > 0.1, places, -1).clamp(-10, 10))
+    return torch.stack(views)
+
+
+def _seen_pillars(side: int, sensors: Sensors) -> torch.Tensor:
+    """BEVFormer's references, (6, Q, 8, 2): four heights, twice, of each pillar in view."""
+    ground = _pixel_centres(side, side)[:, None].expand(-1, 4, -1) * 102.4 - 51.2
+    heights = torch.linspace(-4.5, 2.5, 4).expand(side * side, 4)[..., None]
+    views = _in_cameras(torch.cat([ground, heights], -1), sensors)
+    seen = [view[((view > 0) & (view < 1)).all(-1).any(-1)] for view in views]
+    return torch.nn.utils.rnn.pad_sequence(seen, batch_first=True).repeat(1, 1, 2, 1)
+
+
+def _exact_in_any_form(locations: torch.Tensor) -> torch.Tensor:
+    """Moved by under a hundredth of a pixel, so that no peer's way of scaling them rounds."""
+    return ((locations * 2**14).floor() + 0.5) / 2**14
+
+
+def deformable_attention(
+    case: str, sensors: Sensors, seed: int = 0
+) -> tuple[list[tuple[int, int]], list[torch.Tensor]]:
+    """The maps' shapes, and [value, locations, weights], with 8 heads of 32 channels."""
+    rng, points = _rng(seed), 4
+    if case == "spatial":  # BEVFormer-base looks into six cameras
+        shapes = [(116, 200), (58, 100), (29, 50), (15, 25)]
+        references, points = _seen_pillars(200, sensors), 8
+    elif case == "temporal":  # and at this frame's map and the last
+        shapes = [(200, 200)]
+        references = _pixel_centres(200, 200)[None, :, None].repeat(2, 1, 1, 1)
+    elif case == "encoder":  # Deformable DETR
+        shapes = [(100, 167), (50, 84), (25, 42), (13, 21)]
+        references = torch.cat([_pixel_centres(*shape) for shape in shapes])[None, :, None]
+    elif case == "decoder":  # RT-DETR
+        shapes = [(80, 80), (40, 40), (20, 20)]
+        references = torch.rand(1, 300, 1, 2, generator=rng)
+    else:
+        raise ValueError(f"unknown deformable_attention case {case!r}")
+    samples = (*references.shape[:2], 8, len(shapes), points)
+    angles = (
+        torch.arange(8) * math.pi / 4
+    )  # each head looks its own way, a pixel further each point
+    rays = torch.stack([angles.cos(), angles.sin()], -1)[:, None, None]
+    offsets = rays * torch.arange(1, points + 1)[:, None] + torch.randn(*samples, 2, generator=rng)
+    locations = references[:, :, None, None] + offsets / torch.tensor(shapes).flip(1)[:, None]
+    locations = _exact_in_any_form(locations)
+    weights = torch.randn(samples, generator=rng).flatten(3).softmax(-1).view(samples)
+    value = torch.randn(samples[0], sum(h * w for h, w in shapes), 8, 32, generator=rng)
+    return shapes, [value, locations, weights]
+
+
+def deformable_aggregation(
+    sensors: Sensors, seed: int = 0
+) -> tuple[list[tuple[int, int]], list[torch.Tensor]]:
+    """Sparse4D v3: the shapes of each camera's maps, and [features, locations, weights]."""
+    rng, shapes = _rng(seed), [(64, 176), (32, 88), (16, 44), (8, 22)]
+    anchors = (torch.rand(900, 1, 3, generator=rng) - 0.5) * torch.tensor([102.4, 102.4, 2.0])
+    points = anchors + torch.randn(900, 13, 3, generator=rng)
+    locations = _exact_in_any_form(_in_cameras(points, sensors))
+    locations = locations.permute(1, 2, 0, 3)[None].contiguous()
+    weights = torch.randn(1, 900, 13 * 6 * 4, 8, generator=rng).softmax(2).view(1, 900, 13, 6, 4, 8)
+    features = torch.randn(1, 6 * sum(h * w for h, w in shapes), 256, generator=rng)
+    return shapes, [features, locations, weights]
+
+
+def deform_conv2d(seed: int = 0) -> list[torch.Tensor]:
+    """[input, offset, weight, mask] of a 3 x 3 layer in BEVFormer's ResNet, to be padded by 1."""
+    rng = _rng(seed)
+    input, offset, mask = (torch.randn(2, n, 58, 100, generator=rng) for n in (256, 18, 9))
+    return [input, offset, torch.randn(256, 256, 3, 3, generator=rng) / 48, mask.sigmoid()]
+
+
 def adaptive_max_pool(case: str, seed: int = 0) -> tuple[torch.Tensor, tuple[int, int, int]]:
     """(input, output_size)."""
     shape, size = {

@@ -106,3 +106,11 @@ def assert_independent_of_threads(job):
     for run in runs[1:]:
         for actual, expected in zip(run, runs[0], strict=True):
             assert_same_bits(actual, expected)
+
+
+def assert_like_oracle(function, oracle, inputs, grad, noise=8):
+    """The result and every gradient are the oracle's in float64, rounded once."""
+    results = with_gradients(function, inputs, grad)
+    assert [result.dtype for result in results] == [grad.dtype, *(t.dtype for t in inputs)]
+    for result, exact in zip(results, in_float64(oracle, inputs, grad), strict=True):
+        assert_rounded_once(result, exact, noise, max(exact.abs().max().item(), 1))

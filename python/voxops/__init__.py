@@ -16,6 +16,9 @@ from .ops.pooling.lift_splat import lift_splat
 from .ops.pooling.roipoint_pool3d import roipoint_pool3d
 from .ops.pooling.splat_plan import splat_plan
 from .ops.pooling.voxel_pool import voxel_pool
+from .ops.sampling.deform_conv2d import deform_conv2d
+from .ops.sampling.deformable_aggregation import deformable_aggregation
+from .ops.sampling.deformable_attention import deformable_attention
 from .ops.sampling.grid_sample3d import grid_sample3d
 from .ops.voxels.voxelize import voxel_coords, voxelize
 
@@ -30,6 +33,9 @@ __all__ = [
     "box_iou3d",
     "box_iou_bev",
     "compat",
+    "deform_conv2d",
+    "deformable_aggregation",
+    "deformable_attention",
     "furthest_point_sample",
     "grid_sample3d",
     "group_points",

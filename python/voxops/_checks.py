@@ -19,7 +19,7 @@ INDEX_TYPES = (torch.int32, torch.int64)
 ORIGINS = {"bottom": 0, "center": 1}
 
 _LARGEST_SIZE = 2**63 - 1
-_COUNT_WORDS = {3: "three", 5: "five", 6: "six"}
+_COUNT_WORDS = {2: "two", 3: "three", 5: "five", 6: "six"}
 
 
 def _either(options: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 Lengths = Tensor | Sequence[int]  # of stacked clouds
+Integers = Tensor | Sequence[Any]  # a table of sizes, in nested sequences
 
 _Results = TypeVar("_Results")
 
@@ -58,3 +59,12 @@ def with_geometry(features: Tensor, *geometry: Tensor) -> tuple[Tensor, ...]:
     if any(tensor.dtype == torch.float64 for tensor in (features, *geometry)):
         return tuple(tensor.double() for tensor in (features, *geometry))
     return features, *(part if part.dtype == features.dtype else part.float() for part in geometry)
+
+
+def in_one_type(*tensors: Tensor | None) -> tuple[Any, ...]:
+    """As they are if they have one type, and otherwise in float32, or float64 if one is."""
+    types = [tensor.dtype for tensor in tensors if tensor is not None]
+    if all(dtype == types[0] for dtype in types):
+        return tensors
+    dtype = torch.float64 if torch.float64 in types else torch.float32
+    return tuple(None if tensor is None else tensor.to(dtype) for tensor in tensors)

@@ -137,12 +137,24 @@ def test_lengths_may_stay_on_the_cpu():
     assert_like_cpu(search, torch.rand(9, 3), torch.rand(4, 3))
 
 
+def test_tables_of_maps_may_stay_on_the_cpu():
+    def attend(value, *samples):
+        return [voxops.deformable_attention(value, [(2, 3)], *samples, starts=torch.tensor([1]))]
+
+    assert_like_cpu(
+        attend, torch.randn(1, 7, 2, 4), torch.rand(1, 3, 2, 1, 2, 2), torch.rand(1, 3, 2, 1, 2)
+    )
+
+
 @each_record
 def test_a_tensor_left_on_the_cpu_never_reaches_the_core(record):
     sample = record.sample()
     call, tensors = sample.bind(record.function), sample.to("toy").tensors
     for i, stray in enumerate(sample.tensors if len(tensors) > 1 else ()):
-        if any(stray is value for name, value in sample.arguments.items() if "lengths" in name):
+        tables = (
+            v for n, v in sample.arguments.items() if n.endswith(("lengths", "shapes", "starts"))
+        )
+        if any(stray is table for table in tables):
             continue
         with pytest.raises(ValueError, match="must be on"):
             call(*tensors[:i], stray, *tensors[i + 1 :])

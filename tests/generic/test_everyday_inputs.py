@@ -32,9 +32,9 @@ def typed(sample, types):
 
 
 def mixtures(record):
-    """Every choice of a type for each float argument."""
+    """Every choice of a type for each float argument, or of very many an even selection."""
     names = float_arguments(record)
-    choices = itertools.product(s.FLOATS, repeat=len(names))
+    choices = list(itertools.product(s.FLOATS, repeat=len(names)))[:: 1 if len(names) < 4 else 17]
     return [dict(zip(names, types, strict=True)) for types in choices]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from functools import partial
 
 import pytest
 import torch
@@ -47,6 +48,18 @@ def test_volumes_with_far_offsets(axis, channels):
         voxops.adaptive_max_pool3d_backward(pooled[0], volume, pooled[1], out=far_grad),
         voxops.adaptive_max_pool3d_backward(pooled[0], volume, pooled[1]),
     )
+
+
+def test_a_map_beyond_two_to_the_31_elements():
+    value, near = untouched_zeros(1, 2**25 + 6, 2, 32), torch.randn(1, 6, 2, 32, dtype=HALF)
+    value[:, 2**25 :] = near
+    samples = torch.rand(1, 5, 2, 1, 3, 2), torch.rand(1, 5, 2, 1, 3)
+
+    def attend(value, start):
+        function = partial(voxops.deformable_attention, value, [(2, 3)], starts=[start])
+        return with_gradients(function, samples, near[:, :5].flatten(2))
+
+    assert_all_same(attend(value, 2**25), attend(near, 0))
 
 
 @pytest.mark.parametrize("axis", range(3))

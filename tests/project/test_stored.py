@@ -15,9 +15,12 @@ from voxops.compat import mx_driving
 STORED = Path(__file__).parents[1] / "stored" / "0.1.0"
 
 
-def test_the_released_schemas_are_still_registered():
-    registered = {str(schema) for schema in torch._C._jit_get_all_schemas()}
-    assert set((STORED / "schemas.txt").read_text().splitlines()) <= registered
+def test_the_schemas_are_the_released_ones():
+    """A new operator adds its lines to the second file. No line may change."""
+    files = STORED / "schemas.txt", STORED.parent / "later_schemas.txt"
+    schemas = torch._C._jit_get_all_schemas()
+    registered = {str(schema) for schema in schemas if schema.name.startswith("voxops::")}
+    assert {line for file in files for line in file.read_text().splitlines()} == registered
 
 
 def test_a_saved_plan():

@@ -56,3 +56,10 @@ def with_non_finite(tensor: Tensor, share: float = 0.02) -> Tensor:
     values = torch.tensor([math.nan, math.inf, -math.inf, 1e30])
     picks = values[torch.randint(len(values), tensor.shape)]
     return torch.where(torch.rand(tensor.shape) < share, picks, tensor)
+
+
+def packed_maps(shapes: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor, int]:
+    """The shapes and starts of maps that lie end to end, and their rows together."""
+    table = torch.tensor(shapes)
+    areas = table.prod(1)
+    return table, areas.cumsum(0) - areas, int(areas.sum())

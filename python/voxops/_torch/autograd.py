@@ -35,22 +35,23 @@ def save_tensors(ctx: Any, inputs: Sequence[Any], output: object) -> None:
     ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
 
 
-def save_needed(ctx: Any, tensors: Sequence[Tensor], needed: Sequence[bool]) -> None:
+def save_needed(ctx: Any, tensors: Sequence[Tensor | None], needed: Sequence[bool]) -> None:
     """Keeps only the layout of a tensor whose values no wanted gradient reads.
 
     That frees its memory, and lets the caller change it in place. `saved_needed` gives them back.
     """
     pairs = list(zip(tensors, needed, strict=True))
-    ctx.save_for_backward(*(tensor for tensor, keep in pairs if keep))
-    ctx.layouts = [None if keep else (t.shape, t.stride(), t.dtype) for t, keep in pairs]
+    ctx.save_for_backward(*(tensor if keep else None for tensor, keep in pairs))
+    ctx.layouts = [
+        None if keep or t is None else (t.shape, t.stride(), t.dtype) for t, keep in pairs
+    ]
 
 
-def saved_needed(ctx: Any, grad: Tensor) -> list[Tensor]:
+def saved_needed(ctx: Any, grad: Tensor) -> list[Any]:
     """After `save_needed`: each tensor, or an uninitialised one like it on `grad`'s device."""
-    kept = iter(ctx.saved_tensors)
     return [
-        next(kept) if like is None else grad.new_empty_strided(*like[:2], dtype=like[2])
-        for like in ctx.layouts
+        kept if like is None else grad.new_empty_strided(*like[:2], dtype=like[2])
+        for kept, like in zip(ctx.saved_tensors, ctx.layouts, strict=True)
     ]
 
 

@@ -1,7 +1,6 @@
 """Clouds of different sizes, stacked row after row, with a length for each."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,7 +8,8 @@ from torch import Tensor
 from .._checks import INDEX_TYPES, Check
 from .._inputs import Lengths
 from .._runtime import to_dlpack
-from .._torch.autograd import is_jit_tracing, transforms_are_active
+from .._torch.autograd import transforms_are_active
+from ._integers import as_integer_tensor, check_is_near
 
 
 class Stacks:
@@ -30,30 +30,16 @@ class Stacks:
             if lengths is None:
                 both = " and ".join(name for _, name in self._names)
                 self._check.fail(TypeError, both, "be given together", f"{name}=None")
-            tensors.append(self._as_tensor(name, lengths))
+            tensors.append(as_integer_tensor(self._check, name, lengths))
         self.check_shapes(stacks, tensors)
         if all(tensor.device == device for tensor in tensors):
             return tensors
         for (_, name), tensor in zip(self._names, tensors, strict=True):
-            if tensor.device != device and not tensor.is_cpu:
-                places = "cpu" if device.type == "cpu" else f"{device} or cpu"
-                self._check.fail(ValueError, name, f"be on {places}", tensor.device)
+            check_is_near(self._check, name, tensor, device)
         is_eager = not torch.compiler.is_compiling() and not transforms_are_active()
         if is_eager and all(tensor.is_cpu for tensor in tensors):  # the last chance without a wait
             self.check_values(stacks, tensors)
         return [tensor.to(device, non_blocking=True) for tensor in tensors]
-
-    def _as_tensor(self, name: str, lengths: Any) -> Tensor:
-        if isinstance(lengths, (list, tuple)):
-            if is_jit_tracing() and lengths:  # sizes are then tensors, and must stay so
-                return torch.stack(
-                    [n if isinstance(n, Tensor) else torch.tensor(n) for n in lengths]
-                )
-            sizes = [self._check.size(name, size) for size in lengths]
-            return torch.tensor(sizes, dtype=torch.int64, device="cpu")
-        self._check.tensors(**{name: lengths})
-        tensor: Tensor = lengths
-        return tensor
 
     def check_shapes(self, stacks: Sequence[Tensor], lengths: Sequence[Tensor]) -> None:
         check = self._check

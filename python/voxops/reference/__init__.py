@@ -17,6 +17,9 @@ from .pooling.lift_splat import lift_splat
 from .pooling.roipoint_pool3d import roipoint_pool3d
 from .pooling.splat_plan import splat_plan
 from .pooling.voxel_pool import voxel_pool
+from .sampling.deform_conv2d import deform_conv2d
+from .sampling.deformable_aggregation import deformable_aggregation
+from .sampling.deformable_attention import deformable_attention
 from .sampling.grid_sample3d import grid_sample3d
 from .voxels.voxelize import voxel_coords, voxelize
 
@@ -26,6 +29,9 @@ __all__ = [
     "ball_query",
     "box_iou3d",
     "box_iou_bev",
+    "deform_conv2d",
+    "deformable_aggregation",
+    "deformable_attention",
     "furthest_point_sample",
     "grid_sample3d",
     "group_points",

@@ -1,1 +1,1 @@
-"""Reading a volume at arbitrary positions."""
+"""Reading volumes and feature maps at arbitrary positions."""

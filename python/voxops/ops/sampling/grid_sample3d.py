@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from ..._runtime import as_output, to_dlpack
 from ..._torch.autocast import type_under_autocast
 from ..._torch.autograd import save_needed, saved_needed
 from ..._torch.library import define
+from ..._torch.second_order import differentiate_through, save_for_second_order
 from ..._widening import widened
 from ...reference.sampling.grid_sample3d import _grid_sample3d_backward, _has_position
 
@@ -163,48 +165,12 @@ def _native_gradients(
     return grads
 
 
-def _save_gradients(ctx: Any, inputs: Sequence[Any], output: object) -> None:
-    ctx.save_for_backward(*inputs[:3])
-    ctx.sampling = inputs[3:6]
-    ctx.set_materialize_grads(False)
-
-
-def _differentiate_gradients(ctx: Any, *outer: Tensor | None) -> tuple[Tensor | None, ...]:
-    """Second derivatives, by autograd through the reference."""
-    keep_graph = torch.is_grad_enabled()
-    needed = ctx.needs_input_grad
-    with torch.enable_grad():
-        # Aliases, so that each derivative is partial even if one argument was made from another.
-        arguments = [
-            t.view_as(t) if t.requires_grad else t.detach().requires_grad_()
-            for t in ctx.saved_tensors
-        ]
-        wanted = (grad is not None for grad in outer)
-        first = _grid_sample3d_backward(*arguments, *ctx.sampling, *wanted)
-    # The grid's gradient under "nearest" is a constant.
-    pairs = [
-        (t, grad) for t, grad in zip(first, outer, strict=True) if t is not None and t.requires_grad
-    ]
-    if not pairs:
-        return (None,) * len(needed)
-    second = iter(
-        torch.autograd.grad(
-            [t for t, _ in pairs],
-            [t for t, need in zip(arguments, needed[:3], strict=True) if need],
-            [grad for _, grad in pairs],
-            create_graph=keep_graph,
-            materialize_grads=True,
-        )
-    )
-    return tuple(next(second) if need else None for need in needed)
-
-
 _backward = define(
     "grid_sample3d_backward(Tensor grad_output, Tensor input, Tensor grid, str mode,"
     " str padding_mode, bool align_corners, bool for_input, bool for_grid) -> (Tensor?, Tensor?)",
     allocate=_allocate_gradients,
     native=_native_gradients,
     portable=_grid_sample3d_backward,
-    save=_save_gradients,
-    backward=_differentiate_gradients,
+    save=save_for_second_order,
+    backward=partial(differentiate_through, _grid_sample3d_backward),
 )
