@@ -46,20 +46,87 @@ def RoIPointPool3d(num_sampled_points):
     return lambda *tensors: RoIPointPool3dFunction.apply(*tensors, num_sampled_points)
 """
 
-OTHER_KERNELS = ["dynamic_voxelize_forward", "hard_voxelize_forward", "roipoint_pool3d_forward"]
+CONVOLUTION = """
+import torch
+
+class {layer}Function(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, *args):
+        return ext_module.{module}_forward(*args)
+
+{module}2d = {layer}Function.apply
+
+def {layer}(*args):
+    return {module}2d(*args)
+"""
+
+CONVOLUTIONS = {"deform_conv": "DeformConv2d", "modulated_deform_conv": "ModulatedDeformConv2d"}
+
+ATTENTION = """
+import torch
+
+class MultiScaleDeformableAttnFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, *args):
+        return ext_module.ms_deform_attn_forward(*args[:5], im2col_step=args[5])
+
+def multi_scale_deformable_attn_pytorch(*args):
+    return "their fallback"
+
+def MultiScaleDeformableAttention(*args):
+    return multi_scale_deformable_attn_pytorch(*args)
+"""
+
+# Like BEVFormer, it takes the fallback by name, and has its own Function over the kernels.
+DETECTOR = """
+import torch
+from mmcv.ops import furthest_point_sample as sample, modulated_deform_conv2d
+from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, *tensors):
+        ctx.save_for_backward(*tensors)
+        return ext_module.ms_deform_attn_forward(*tensors, im2col_step=64)
+
+    @staticmethod
+    def backward(ctx, grad):
+        tensors = ctx.saved_tensors
+        grads = [torch.zeros_like(tensors[i]) for i in (0, 3, 4)]
+        assert ext_module.ms_deform_attn_backward(*tensors, grad, *grads, im2col_step=64) is None
+        return grads[0], None, None, *grads[1:]
+"""
+
+OTHER_KERNELS = [
+    "deform_conv_forward",
+    "dynamic_voxelize_forward",
+    "hard_voxelize_forward",
+    "modulated_deform_conv_forward",
+    "ms_deform_attn_backward",
+    "ms_deform_attn_forward",
+    "roipoint_pool3d_forward",
+]
 
 
 def sources(cuda_version, without):
     modules = {module: names for module, names in FUNCTIONS.items() if module not in without}
-    exports = {**modules, "roipoint_pool3d": ["RoIPointPool3d"]}
+    exports = {
+        **modules,
+        **{module: [layer, f"{module}2d"] for module, layer in CONVOLUTIONS.items()},
+        "multi_scale_deform_attn": ["MultiScaleDeformableAttention"],
+        "roipoint_pool3d": ["RoIPointPool3d"],
+    }
     files = {
         "mmcv/__init__.py": "",
         "mmcv/ops/__init__.py": "".join(
             f"from .{module} import {', '.join(names)}\n" for module, names in exports.items()
         ),
         "mmcv/ops/roipoint_pool3d.py": LOAD + POOLING,
-        "toy_detector.py": "from mmcv.ops import furthest_point_sample as sample",
+        "mmcv/ops/multi_scale_deform_attn.py": LOAD + ATTENTION,
+        "toy_detector.py": LOAD + DETECTOR,
     }
+    for module, layer in CONVOLUTIONS.items():
+        files[f"mmcv/ops/{module}.py"] = LOAD + CONVOLUTION.format(module=module, layer=layer)
     for module, names in modules.items():
         files[f"mmcv/ops/{module}.py"] = LOAD + "".join(WRAPPER.format(name=n) for n in names)
     if cuda_version is not None:

@@ -12,8 +12,9 @@ from . import __version__, _core
 from ._demo.layouts import MAX_COLUMNS, RAW_TYPES
 from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
 from ._selftest.command import run_check
-from .compat import mx_driving
+from .compat import _deformable_detr, _maptr, mx_driving
 from .compat._mmcv.patching import supported_names
+from .compat._transformers.patching import MODELS
 
 
 def _print_info() -> None:
@@ -36,6 +37,8 @@ def _print_info() -> None:
         "mmcv.ops": supported_names(),
         "mx_driving": sorted(calls, key=str.lower),
         "mx_driving._C": mx_driving._C.__all__,
+        "transformers": MODELS,
+        "extensions": [_deformable_detr.NAME, _maptr.NAME],
     }.items():
         print(f"{module:<17}" + f"\n{'':17}".join(textwrap.wrap(", ".join(names), 80)))
 

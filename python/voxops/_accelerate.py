@@ -29,8 +29,9 @@ def accelerate(*, cuda: bool = False) -> Handle:
     our kernel cannot get memory goes to PyTorch's.
 
     Args:
-        cuda: Whether to do so on CUDA too. It has no effect if voxops or PyTorch was built without
-            CUDA, or if `VOXOPS_CUDA=0` is set.
+        cuda: Whether to do so on CUDA too, and to let `compat.install()` replace other libraries'
+            stock-PyTorch code there. It has no effect if voxops or PyTorch was built without CUDA,
+            or if `VOXOPS_CUDA=0` is set.
 
     Returns:
         A handle whose `remove()` goes back to PyTorch's kernels. It is also a context manager.
@@ -165,3 +166,8 @@ _KERNELS: dict[str, Callable[..., Any]] = {
 
 _on_cpu = Switch(Overrides(_KERNELS, "CPU").enable)
 _on_cuda = Switch(Overrides(_KERNELS, "CUDA").enable)
+
+
+def may_replace_stock(tensor: Tensor) -> bool:
+    """Whether our kernels may take the place of stock code that works. On CUDA, only if asked."""
+    return tensor.is_cpu or (tensor.is_cuda and _on_cuda.is_on)

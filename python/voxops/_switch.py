@@ -26,13 +26,14 @@ class Switch:
     def __init__(self, enable: Callable[[], Callable[[], None]]) -> None:
         """`enable` returns the function that undoes the change."""
         self._enable = enable
+        self.is_on = False
         self._handles: set[Handle] = set()
         self._lock = threading.Lock()
 
     def hold(self) -> Handle:
         with self._lock:
             if not self._handles:
-                self._disable = self._enable()
+                self._disable, self.is_on = self._enable(), True
             handle = Handle(self._release)
             self._handles.add(handle)
             return handle
@@ -41,6 +42,7 @@ class Switch:
         with self._lock:
             if self._handles == {handle}:
                 self._disable()
+                self.is_on = False
             self._handles.discard(handle)
 
 

@@ -51,10 +51,11 @@ def test_info_names_the_forced_instruction_set():
 
 def test_info_lists_the_drop_ins_that_the_docs_do(capsys):
     _print_info()
-    lists = capsys.readouterr().out.partition("\nmmcv.ops ")[2].split("\nmx_driving", 1)
-    for names, page in zip(lists, ("mmcv.md", "migration.md"), strict=True):
+    lists = re.split(r"\n(?:mmcv.ops|mx_driving|transformers) ", capsys.readouterr().out)[1:]
+    pages = {"mmcv.md": "knn", "migration.md": "Voxelization", "deformable-models.md": "rt_detr"}
+    for names, (page, known) in zip(lists, pages.items(), strict=True):
         text = (Path(__file__).parents[2] / "docs" / "guide" / page).read_text()
-        assert {"knn", "Voxelization"} <= set(re.findall(r"\w+", names))
+        assert known in re.findall(r"\w+", names)
         assert set(re.findall(r"\w+", names)) <= set(re.findall(r"\w+", text))
 
 

@@ -4,20 +4,25 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .._switch import Handle, Switch
-from . import mx_driving
+from . import _deformable_detr, _maptr, mx_driving, sparse4d, sparsebev
 from ._common import aliases as _aliases
+from ._common import extensions as _extensions
 from ._mmcv import patching as _mmcv_patching
+from ._transformers import patching as _transformers_patching
 
-__all__ = ["install", "mx_driving"]
+__all__ = ["install", "mx_driving", "sparse4d", "sparsebev"]
 
 
 def install() -> Handle:
-    """Makes DrivingSDK's and mmcv's 3D operators use voxops.
+    """Makes DrivingSDK's and mmcv's operators, and deformable attention elsewhere, use voxops.
 
     `import mx_driving` gives `voxops.compat.mx_driving`, unless DrivingSDK is installed.
 
     `mmcv.ops` is changed now, or whenever it is imported. It needs no compiled part. If it has one,
     that keeps the other operators, and the devices other than the CPU that it was built for.
+
+    transformers' models are changed likewise, including those that are already built. The
+    extensions of Deformable DETR and MapTR can be imported even if they are not installed.
 
     Returns:
         A handle whose `remove()` undoes this. It is also a context manager.
@@ -30,6 +35,9 @@ def _enable() -> Callable[[], None]:
     try:
         undo.callback(_aliases.stand_in("mx_driving", mx_driving))
         _mmcv_patching.patch(undo)
+        _transformers_patching.patch(undo)
+        for extension in (_deformable_detr, _maptr):
+            _extensions.supply(undo, extension.NAME, extension.FUNCTIONS)
     except BaseException:
         undo.close()
         raise

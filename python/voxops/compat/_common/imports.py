@@ -13,7 +13,7 @@ def when_imported(
 ) -> Callable[[], None]:
     """Calls `then` on a module, now or before any importer sees it. Returns what cancels this.
 
-    `otherwise` loads the module if it does not exist.
+    `otherwise` loads the module if it does not exist, or is only a bare folder.
     """
     if (module := sys.modules.get(name)) is not None:
         then(module)
@@ -48,7 +48,7 @@ class _Watcher(MetaPathFinder):
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (f.find_spec(fullname, path, target) for f in later if hasattr(f, "find_spec"))
         spec = next(filter(None, specs), None)
-        if spec is None and self._otherwise is not None:
+        if (spec is None or spec.loader is None) and self._otherwise is not None:
             spec = ModuleSpec(fullname, self._otherwise)
         if spec is not None and spec.loader is not None:
             spec.loader = _Announcing(spec.loader, self._then)

@@ -15,7 +15,7 @@ from typing import Any
 from torch import Tensor
 
 from .._common.imports import rebind, when_imported
-from . import boxes, extension, nms, points, voxels
+from . import attention, boxes, convolution, extension, nms, points, voxels
 
 Function = Callable[..., Any]
 
@@ -23,12 +23,15 @@ Function = Callable[..., Any]
 _WRAPPERS: dict[str, list[Function]] = {
     "ball_query": [points.ball_query],
     "box_iou_rotated": [boxes.box_iou_rotated],
+    "deform_conv": [convolution.deform_conv2d],
     "diff_iou_rotated": [boxes.diff_iou_rotated_2d, boxes.diff_iou_rotated_3d],
     "furthest_point_sample": [points.furthest_point_sample, points.furthest_point_sample_with_dist],
     "gather_points": [points.gather_points],
     "group_points": [points.grouping_operation],
     "iou3d": [boxes.boxes_iou3d, boxes.boxes_overlap_bev, boxes.nms3d, boxes.nms3d_normal],
     "knn": [points.knn],
+    "modulated_deform_conv": [convolution.modulated_deform_conv2d],
+    "multi_scale_deform_attn": [attention.multi_scale_deformable_attn_pytorch],
     "nms": [nms.batched_nms, nms.nms_rotated],
     "points_in_boxes": [
         boxes.points_in_boxes_all,
@@ -40,15 +43,30 @@ _WRAPPERS: dict[str, list[Function]] = {
     "voxelize": [voxels.voxelization],
 }
 
-# In `mmcv._ext`. MMDetection3D has its own wrapper for voxelization.
+# By module and name, the `autograd.Function` classes whose `apply` is called directly.
+_APPLIED: dict[tuple[str, str], Function] = {
+    ("deform_conv", "DeformConv2dFunction"): convolution.deform_conv2d,
+    ("modulated_deform_conv", "ModulatedDeformConv2dFunction"): convolution.modulated_deform_conv2d,
+    ("multi_scale_deform_attn", "MultiScaleDeformableAttnFunction"): attention.apply,
+    ("roipoint_pool3d", "RoIPointPool3dFunction"): boxes.roipoint_pool3d,
+}
+
+# In `mmcv._ext`. MMDetection3D has its own wrapper for voxelization, and BEVFormer for attention.
 _KERNELS: list[Function] = [
+    attention.ms_deform_attn_backward,
+    attention.ms_deform_attn_forward,
     nms.nms,
     voxels.dynamic_voxelize_forward,
     voxels.hard_voxelize_forward,
 ]
 
-# The rest of its 3D interface, which is written in terms of those.
+# The rest of its interface that is written in terms of those.
 _BUILT_ON_THEM = [
+    "DeformConv2d",
+    "DeformConv2dPack",
+    "ModulatedDeformConv2d",
+    "ModulatedDeformConv2dPack",
+    "MultiScaleDeformableAttention",
     "PointsSampler",
     "QueryAndGroup",
     "RoIPointPool3d",
@@ -71,15 +89,16 @@ def patch(undo: ExitStack) -> None:
     undo.callback(extension.forget_stand_in)
     stand_in = extension.StandInLoader()
     undo.callback(when_imported(extension.NAME, lambda ext: _patch_kernels(undo, ext), stand_in))
-    undo.callback(when_imported("mmcv.ops", lambda _: _patch_wrappers(undo)))
+    undo.callback(when_imported("mmcv.ops", lambda ops: _patch_wrappers(undo, ops)))
 
 
 def _patch_kernels(undo: ExitStack, compiled: ModuleType) -> None:
     for ours in _KERNELS:
-        _replace(undo, compiled, ours.__name__, ours, compiled)
+        theirs = getattr(compiled, ours.__name__, ours)
+        _replace(undo, compiled, ours.__name__, _by_device(ours, theirs, compiled))
 
 
-def _patch_wrappers(undo: ExitStack) -> None:
+def _patch_wrappers(undo: ExitStack, ops: ModuleType) -> None:
     compiled = importlib.import_module(extension.NAME)
     pairs = []
     for module, functions in _WRAPPERS.items():
@@ -87,26 +106,36 @@ def _patch_wrappers(undo: ExitStack) -> None:
             # Releases and forks have different subsets.
             if theirs := getattr(sys.modules.get(f"mmcv.ops.{module}"), ours.__name__, None):
                 replacement = _by_device(ours, theirs, compiled)
-                replacement.__module__ = "mmcv.ops"  # where pickle will find it
+                home = "mmcv.ops" if hasattr(ops, ours.__name__) else f"mmcv.ops.{module}"
+                replacement.__module__ = home  # where pickle will find it
                 pairs.append((theirs, replacement))
     rebind(pairs)
     undo.callback(rebind, [(new, old) for old, new in pairs])
 
-    # RoI pooling has no function, and its layer calls this class.
-    pooling = getattr(sys.modules.get("mmcv.ops.roipoint_pool3d"), "RoIPointPool3dFunction", None)
-    if pooling is not None:
-        _replace(undo, pooling, "apply", boxes.roipoint_pool3d, compiled)
+    for (module, name), ours in _APPLIED.items():
+        if owner := getattr(sys.modules.get(f"mmcv.ops.{module}"), name, None):
+            _replace(undo, owner, "apply", _applying(owner, ours, compiled))
 
 
-def _replace(
-    undo: ExitStack, owner: object, name: str, ours: Function, compiled: ModuleType
-) -> None:
-    theirs = getattr(owner, name, ours)
+def _applying(owner: Any, ours: Function, compiled: ModuleType) -> object:
+    """An `apply` that leaves a subclass its own passes, if it has any."""
+    call = _by_device(ours, owner.apply, compiled)
+
+    def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
+        passes = "forward", "backward"
+        if all(getattr(cls, name, None) is getattr(owner, name, None) for name in passes):
+            return call(*args, **kwargs)
+        return super(owner, cls).apply(*args, **kwargs)
+
+    return classmethod(apply)
+
+
+def _replace(undo: ExitStack, owner: object, name: str, replacement: object) -> None:
     if name in vars(owner):
         undo.callback(setattr, owner, name, vars(owner)[name])
     else:
         undo.callback(delattr, owner, name)
-    setattr(owner, name, _by_device(ours, theirs, compiled))
+    setattr(owner, name, replacement)
 
 
 def _by_device(ours: Function, theirs: Function, compiled: ModuleType) -> Function:

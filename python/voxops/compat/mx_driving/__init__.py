@@ -2,7 +2,8 @@
 
 from ... import _pickling
 from .._common.aliases import missing_attribute
-from . import _C, common, detection, point, preprocess
+from . import _C, common, detection, fused, point, preprocess
+from ._attention import deformable_aggregation, geometric_kernel_attention
 from ._sampling import grid_sampler3d_v1
 from .common import knn, three_interpolate, three_nn
 from .detection import (
@@ -14,6 +15,16 @@ from .detection import (
     npu_boxes_overlap_bev,
     npu_nms3d,
     npu_nms3d_normal,
+)
+from .fused import (
+    DeformConv2dFunction,
+    ModulatedDeformConv2dFunction,
+    MultiScaleDeformableAttnFunction,
+    deform_conv2d,
+    modulated_deform_conv2d,
+    multi_scale_deformable_attn,
+    npu_deformable_aggregation,
+    npu_multi_scale_deformable_attn_function,
 )
 from .point import (
     Voxelization,
@@ -39,6 +50,9 @@ from .preprocess import (
 
 __all__ = [
     "_C",
+    "DeformConv2dFunction",
+    "ModulatedDeformConv2dFunction",
+    "MultiScaleDeformableAttnFunction",
     "RoIPointPool3d",
     "Voxelization",
     "bev_pool",
@@ -48,17 +62,25 @@ __all__ = [
     "boxes_iou_bev",
     "boxes_overlap_bev",
     "common",
+    "deform_conv2d",
+    "deformable_aggregation",
     "detection",
     "furthest_point_sample_with_dist",
     "furthest_point_sampling",
+    "fused",
+    "geometric_kernel_attention",
     "grid_sampler3d_v1",
     "group_points",
     "knn",
+    "modulated_deform_conv2d",
+    "multi_scale_deformable_attn",
     "nms3d",
     "nms3d_normal",
     "npu_boxes_overlap_bev",
+    "npu_deformable_aggregation",
     "npu_furthest_point_sampling",
     "npu_group_points",
+    "npu_multi_scale_deformable_attn_function",
     "npu_nms3d",
     "npu_nms3d_normal",
     "npu_points_in_box",

@@ -1,0 +1,1 @@
+"""The deformable attention of Hugging Face's transformers."""
