@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import support as s
 from benchmarks.memory import peak_bytes
 from feature_maps import exact_locations, laid_out, map_shapes, sample_map
+from onnx_export import Exported, quiet_exporter
 from voxops import deformable_attention, reference
 
 each_function = pytest.mark.parametrize(
@@ -274,3 +275,13 @@ def test_bad_arguments_are_named(changes, error, message):
     arguments = dict(zip(("value", "locations", "weights"), scene(), strict=True), shapes=SHAPES)
     with pytest.raises(error, match=f"^deformable_attention: {message}"):
         deformable_attention(**arguments | changes)
+
+
+@quiet_exporter
+def test_sequences_of_sizes_export_to_onnx():
+    def attend(value, locations, weights):
+        samples = locations.flatten(3, 4), weights.flatten(3)
+        return [deformable_attention(value, SHAPES, *samples, points_per_level=[2, 4])]
+
+    other = scene(9)
+    torch.testing.assert_close(Exported(attend, scene(), other, False)(*other), attend(*other))

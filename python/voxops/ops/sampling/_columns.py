@@ -31,9 +31,9 @@ class Convolution:
     def __init__(self, input: Tensor, positions: Tensor, masks: Tensor, filters: Tensor) -> None:
         self.positions, self.masks = positions.contiguous(), masks.contiguous()
         self.filters = filters.clone(memory_format=torch.contiguous_format)
-        self.image = _channels_last(input, positions.dtype).unflatten(
-            3, (masks.shape[3], input.shape[1] // masks.shape[3])
-        )
+        image = input.permute(0, 2, 3, 1).to(masks.dtype, memory_format=torch.contiguous_format)
+        groups = masks.shape[3]
+        self.image = image.contiguous().view(*image.shape[:3], groups, input.shape[1] // groups)
 
     def forward(self, bias: Tensor | None, output: Tensor) -> None:
         """`output` is (B, O, pixels)."""
@@ -56,24 +56,19 @@ class Convolution:
         ]
         for tile in self._tiles():
             given = _by_channel(grad_output, tile)
-            grads = (
-                self.filters.new_empty(given.shape)
-                .copy_(given)
-                .flatten(1)
-                .unflatten(0, self.filters.shape[:2])
-            )
+            grads = self.filters.new_empty(*self.filters.shape[:2], given.shape[1] * given.shape[2])
+            grads.view(given.shape).copy_(given)
             if filters is not None:
                 multiply(filters.flatten(2), grads, self._sample(tile), add=True)
             if bias_sums is not None:
-                multiply(
-                    bias_sums, grads, grads.new_ones(grads.shape[0], grads.shape[2], 1), add=True
-                )
+                ones = grads.new_ones(grads.shape[0], grads.shape[2], 1)
+                multiply(bias_sums, grads, ones, add=True)
             if not (image is None and positions is None and masks is None):
                 self._spread(tile, grads, image, positions, masks)
         return gradients
 
     def _tiles(self) -> Iterator[_Tile]:
-        """Several whole batch elements, or an even part of one."""
+        """Several whole batch elements, or a part of one."""
         batches, pixels, taps, _ = self.masks.shape
         groups, outputs, _, channels = self.filters.shape
         budget = VALUES_PER_TILE["cpu" if self.image.is_cpu else "cuda"]
@@ -93,9 +88,7 @@ class Convolution:
         columns = self.image.new_empty(batches, pixels * taps, *self.image.shape[3:])
         _core.deformable_columns(*self._core_inputs(tile), as_output(columns))
         groups, _, _, channels = self.filters.shape
-        by_group: Tensor = columns.view(batches * pixels, taps, groups, channels).permute(
-            2, 0, 1, 3
-        )
+        by_group = columns.view(batches * pixels, taps, groups, channels).permute(2, 0, 1, 3)
         return by_group.flatten(2)
 
     def _spread(
@@ -115,10 +108,6 @@ class Convolution:
             *self._core_inputs(tile),
             *(None if t is None else to_dlpack(t) for t in targets),
         )
-
-
-def _channels_last(input: Tensor, dtype: torch.dtype) -> Tensor:
-    return input.permute(0, 2, 3, 1).to(dtype, memory_format=torch.contiguous_format).contiguous()
 
 
 def _by_channel(output: Tensor, tile: _Tile) -> Tensor:
