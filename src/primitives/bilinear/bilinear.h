@@ -70,9 +70,9 @@ void sum_on_cpu(const Job& job, void* sums, const Context& context);
 void sum_on_cuda(const Job& job, void* sums, const Context& context);
 
 // `grad_sums` has a row for each query and head.
-void gradients_on_cpu(const Job& job, const ConstTable& grad_sums, const Gradients& gradients,
+void gradients_on_cpu(const Job& job, const ConstTable& grad_sums, const Gradients& wanted,
                       const Context& context);
-void gradients_on_cuda(const Job& job, const ConstTable& grad_sums, const Gradients& gradients,
+void gradients_on_cuda(const Job& job, const ConstTable& grad_sums, const Gradients& wanted,
                        const Context& context);
 
 }  // namespace voxops::primitives::bilinear

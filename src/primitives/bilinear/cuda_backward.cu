@@ -196,16 +196,16 @@ void spread(const Samples<R>& samples, const ConstTable& grads, const Gradients&
 
 }  // namespace
 
-void gradients_on_cuda(const Job& job, const ConstTable& grad_sums, const Gradients& gradients,
+void gradients_on_cuda(const Job& job, const ConstTable& grad_sums, const Gradients& wanted,
                        const Context& context) {
   const DeviceMaps maps(job, context);
   const DenseRows grads(grad_sums, context);
   with_float_type(job.rows.dtype(), [&]<class T>(T) {
     const auto samples = maps.samples<Real<T>>();
-    if (gradients.locations != nullptr || gradients.weights != nullptr) {
-      differentiate<T>(samples, job.rows, grads.table(), gradients, context);
+    if (wanted.locations != nullptr || wanted.weights != nullptr) {
+      differentiate<T>(samples, job.rows, grads.table(), wanted, context);
     }
-    if (gradients.rows != nullptr) spread(samples, grads.table(), gradients, context);
+    if (wanted.rows != nullptr) spread(samples, grads.table(), wanted, context);
   });
 }
 
