@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._checks import Check
+from .._inputs import plain
 from .._torch.autograd import is_jit_tracing
 
 _SEQUENCES = list, tuple
@@ -19,7 +20,7 @@ def as_integer_tensor(check: Check, name: str, values: Any) -> Tensor:
         return tensor
     if is_jit_tracing():  # sizes are then tensors, and must stay so
         return _stacked(values)
-    return torch.tensor(_checked(check, name, values), dtype=torch.int64, device="cpu")
+    return torch.tensor(_checked(check, name, plain(values)), dtype=torch.int64, device="cpu")
 
 
 def check_is_near(check: Check, name: str, table: Tensor, device: torch.device) -> None:
@@ -30,7 +31,7 @@ def check_is_near(check: Check, name: str, table: Tensor, device: torch.device) 
 
 
 def _checked(check: Check, name: str, values: Any) -> Any:
-    if not isinstance(values, _SEQUENCES) and getattr(values, "ndim", 0) == 0:
+    if not isinstance(values, list):
         return check.size(name, values)
     rows = [_checked(check, name, value) for value in values]
     lengths = [len(row) if isinstance(row, list) else None for row in rows]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ... import reference
 from ..._checks import FLOAT_TYPES, Check
-from ..._inputs import in_one_type
+from ..._inputs import in_one_type, plain
 from ..._torch.autograd import save_needed, saved_needed
 from ..._torch.library import define
 from ..._torch.second_order import differentiate_through, save_for_second_order
@@ -65,8 +65,8 @@ def deform_conv2d(
 
 
 def _pair(name: str, value: Any) -> list[int]:
-    is_one = not isinstance(value, (list, tuple)) and getattr(value, "ndim", 0) == 0
-    return _check.sizes(name, [value, value] if is_one else value, 2)
+    value = plain(value)
+    return _check.sizes(name, value if isinstance(value, list) else [value, value], 2)
 
 
 def _check_inputs(check: Check, args: Sequence[Any]) -> tuple[int, ...]:
