@@ -28,7 +28,11 @@ def in_place_of_fallback(
     model, which then needs no voxops.
     """
     Check("deformable_attention").tensors(value=value, locations=locations, weights=weights)
-    if not may_replace_stock(value) or torch.compiler.is_exporting() or is_jit_tracing():
+    # In torch 2.10 the function is true under `torch.compile` too, and only its flag tells.
+    exporting = torch.compiler.is_exporting() and getattr(
+        torch.compiler, "_is_exporting_flag", True
+    )
+    if not may_replace_stock(value) or exporting or is_jit_tracing():
         return NotImplemented
     # Autocast widens `F.grid_sample`, and on CUDA the sum too.
     dtype = type_under_autocast(value) if mode == "bilinear" or value.is_cuda else value.dtype

@@ -10,6 +10,8 @@ from functools import partial, wraps
 from types import FunctionType, ModuleType
 from typing import Any
 
+import torch
+
 from .._common.imports import rebind, when_imported
 from . import attention
 
@@ -88,8 +90,10 @@ def _patch_holder(undo: ExitStack, holder: type, theirs: Function, replacement: 
     def write(layer: object, function: object) -> None:
         layer.__dict__[_HELD] = theirs if function is replacement else function
 
+    # Compiled by torch 2.10, the lookup finds the property again, without end.
+    getter = torch.compiler.disable(read) if torch.__version__ < "2.16" else read
     if not hasattr(holder, _HELD):
-        setattr(holder, _HELD, property(read, write))
+        setattr(holder, _HELD, property(getter, write))
         undo.callback(delattr, holder, _HELD)
 
 
