@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..._inputs import plain
 from ..._widening import widened
+from .tracing import is_tracing
 
 # How a location (x, y) becomes a position among the pixels' centres:
 #   pixels    as it is
@@ -20,11 +21,6 @@ Rule = Literal["pixels", "scaled", "interior", "discrete"]
 
 # Queries are taken a few at a time: about this many values for each corner, to bound memory.
 _VALUES_AT_ONCE = 1 << 22
-
-
-def is_tracing() -> bool:
-    """Splitting the work by its size would then fix that size."""
-    return torch.compiler.is_compiling() or torch._C._is_tracing()
 
 
 def as_table(values: Any, like: Tensor) -> Tensor:

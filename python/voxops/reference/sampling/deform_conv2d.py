@@ -6,7 +6,8 @@ from torch import Tensor
 
 from ..._inputs import in_one_type, plain
 from ..._widening import widened
-from .._common.bilinear import Sampler, is_tracing
+from .._common.bilinear import Sampler
+from .._common.tracing import is_tracing
 
 
 def deform_conv2d(

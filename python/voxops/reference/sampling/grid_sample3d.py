@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..._inputs import plain, with_geometry
 from ..._widening import widened
+from .._common.tracing import is_tracing
 
 _Sampling = tuple[str, str, bool]  # mode, padding_mode, align_corners
 
@@ -71,7 +72,7 @@ def _voxels(input: Tensor) -> Tensor:
 
 
 def _in_chunks(tensor: Tensor, axis: int, input: Tensor) -> Iterator[Tensor]:
-    if torch.compiler.is_compiling() or torch._C._is_tracing():  # splitting would fix the sizes
+    if is_tracing():
         return iter([widened(tensor)])
     per_sample = max(input.shape[0], 1) * (input.shape[1] + 8)
     return map(widened, tensor.split(max(_VALUES_AT_ONCE // per_sample, 1), axis))
