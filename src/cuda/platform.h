@@ -85,6 +85,9 @@ template <class Key>
 void sort_pairs(const Context& context, const Key* keys, const Key* values, int64_t count, int bits,
                 Key* sorted_keys, Key* sorted_values);
 
+// In place.
+void inclusive_sum(const Context& context, uint32_t* values, int64_t count);
+
 // For an address that another thread may be writing too. One of the values stays.
 template <class T>
 __device__ void store_relaxed(T* address, T value) {

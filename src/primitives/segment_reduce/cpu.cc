@@ -2,58 +2,23 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "cpu/isa.h"
-#include "cpu/stream.h"
-#include "cpu/table_io.h"
+#include "cpu/row_tiles.h"
 #include "primitives/sort/cpu.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "primitives/segment_reduce/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd-inl.h"
-#include "primitives/segment_reduce/extremum-inl.h"
+#include "primitives/segment_reduce/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::primitives::segment_reduce::HWY_NAMESPACE {
 namespace {
 
 using Entries = std::span<const CpuSegmentReduce::Entry>;
-
-// Whole vectors, then a half, a quarter and so on.
-template <class D, class T>
-HWY_INLINE void add_row(D d, const T* row, int64_t count, Real<T>* sums) {
-  int64_t i = 0;
-  for (; i + kLanes<D> <= count; i += kLanes<D>) {
-    hn::StoreU(hn::LoadU(d, sums + i) + load(d, row + i), d, sums + i);
-  }
-  if constexpr (kLanes<D> > 1) {
-    if (i < count) add_row(hn::Half<D>(), row + i, count - i, sums + i);
-  }
-}
-
-// D has as many lanes as a vector of int64, for the winners.
-template <class D, class T>
-HWY_INLINE void offer_row(D d, Extremum which, const T* row, int64_t index, int64_t count,
-                          Real<T>* best, int64_t* winners) {
-  const hn::Rebind<int64_t, D> wide;
-  int64_t i = 0;
-  for (; i + kLanes<D> <= count; i += kLanes<D>) {
-    const auto value = load(d, row + i), held = hn::LoadU(d, best + i);
-    const auto holder = hn::LoadU(wide, winners + i);
-    const auto is_first = mask_like(d, mask_of_int32s(wide, hn::IsNegative(holder)));
-    const auto wins = hn::Or(is_first, replaces(d, which, value, held));
-    hn::StoreU(hn::IfThenElse(wins, value, held), d, best + i);
-    const auto wide_wins = mask_like(wide, mask_of_int32s(d, wins));
-    hn::StoreU(hn::IfThenElse(wide_wins, hn::Set(wide, index), holder), wide, winners + i);
-  }
-  if constexpr (kLanes<D> > 1) {
-    if (i < count) {
-      offer_row(hn::Half<D>(), which, row + i, index, count - i, best + i, winners + i);
-    }
-  }
-}
 
 // Calls `visit(row, its index, its segment's offset in the bucket)` for each entry.
 template <class T, class Visit>
@@ -77,19 +42,17 @@ template <class T>
 void add_rows(const DenseRows& rows, int64_t batch, Entries entries, void* sums) {
   const int64_t columns = rows.columns();
   for_each_row<T>(rows, batch, entries, [=](const T* row, int64_t, int64_t offset) HWY_ATTR {
-    add_row(hn::ScalableTag<Real<T>>(), row, columns,
-            static_cast<Real<T>*>(sums) + offset * columns);
+    add_row(row, columns, static_cast<Real<T>*>(sums) + offset * columns);
   });
 }
 
+// `seen` has a flag for each segment, and starts clear.
 template <class T>
 void offer_rows(Extremum which, const DenseRows& rows, int64_t batch, Entries entries, void* best,
-                int64_t* winners) {
-  const hn::Rebind<Real<T>, hn::ScalableTag<int64_t>> d;
-  const int64_t columns = rows.columns();
+                int64_t* winners, bool* seen) {
+  const Leaders<Real<T>> leaders{static_cast<Real<T>*>(best), winners, rows.columns()};
   for_each_row<T>(rows, batch, entries, [=](const T* row, int64_t index, int64_t offset) HWY_ATTR {
-    offer_row(d, which, row, index, columns, static_cast<Real<T>*>(best) + offset * columns,
-              winners + offset * columns);
+    leaders[offset].offer(which, row, index, !std::exchange(seen[offset], true));
   });
 }
 
@@ -165,19 +128,12 @@ std::span<const CpuSegmentReduce::Entry> CpuSegmentReduce::bucket(int64_t batch,
 template <class Fill>
 void CpuSegmentReduce::for_each_bucket(const Table& results, const Fill& fill) const {
   if (results.elements() == 0) return;
-  const int64_t columns = results.columns();
   with_real_type(results.dtype(), [&]<class R>(R) {
-    const bool in_place = can_write_in_place(results, kDType<R>);
-    const Scratch<R> unrounded(context_, in_place ? 0 : team_.size(), buckets_.step * columns);
-    team_.for_each(results.batches() * buckets_.count(), [&](int64_t task, int thread) {
-      const int64_t batch = task / buckets_.count();
-      const Range segments = buckets_[task % buckets_.count()];
-      R* own = in_place ? static_cast<R*>(results.at(batch, segments.begin).data)
-                        : unrounded.row(thread);
-      std::fill_n(own, segments.size() * columns, R{0});
-      fill(batch, segments, bucket(batch, task % buckets_.count()), own, thread);
-      if (!in_place) write_tile(results, batch, segments, {0, columns}, row_major(own, columns));
-    });
+    fill_row_tiles<R>(results, buckets_.step, team_, context_,
+                      [&](int64_t batch, Range segments, R* values, int thread) {
+                        fill(batch, segments, bucket(batch, segments.begin / buckets_.step), values,
+                             thread);
+                      });
   });
 }
 
@@ -208,12 +164,17 @@ void CpuSegmentReduce::extremum(Extremum which, const DenseRows& rows, const Tab
                                 int64_t* winners) const {
   const auto offer =
       with_float_type(rows.dtype(), []<class T>(T) { return VOXOPS_DISPATCH(offer_rows<T>); });
-  for_each_bucket(
-      results, [&](int64_t batch, Range segments, auto entries, void* best, int /*thread*/) {
-        int64_t* own = winners + (batch * results.rows() + segments.begin) * results.columns();
-        std::fill_n(own, segments.size() * results.columns(), -1);
-        offer(which, rows, batch, entries, best, own);
-      });
+  const Scratch<bool> seen(context_, team_.size(), buckets_.step);
+  for_each_bucket(results,
+                  [&](int64_t batch, Range segments, auto entries, void* best, int thread) {
+                    int64_t* own = winners;
+                    if (winners != nullptr) {
+                      own += (batch * results.rows() + segments.begin) * results.columns();
+                      std::fill_n(own, segments.size() * results.columns(), -1);
+                    }
+                    std::fill_n(seen.row(thread), segments.size(), false);
+                    offer(which, rows, batch, entries, best, own, seen.row(thread));
+                  });
 }
 
 }  // namespace voxops::primitives::segment_reduce

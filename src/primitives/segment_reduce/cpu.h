@@ -41,7 +41,7 @@ class CpuSegmentReduce {
   // Each overwrites every row of `results`, one for each segment. An empty segment gives 0.
   void sum(const cpu::DenseRows& rows, const Table& results) const;
   void mean(const cpu::DenseRows& rows, const Table& results) const;
-  // `winners`, contiguous and of the results' shape, gets the row that each value came from.
+  // `winners`, if not null, gets the row that each value came from: contiguous, as the results.
   void extremum(Extremum which, const cpu::DenseRows& rows, const Table& results,
                 int64_t* winners) const;
 

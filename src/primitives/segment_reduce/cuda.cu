@@ -42,7 +42,7 @@ struct Best {
     winner = row;
   }
   __device__ R finish(int64_t /*count*/, int64_t output) const {
-    winners[output] = winner;
+    if (winners != nullptr) winners[output] = winner;
     return best;
   }
 };

@@ -37,7 +37,7 @@ class CudaSegmentReduce {
 
   // These overwrite `results`, and entry e is row e of `rows`. An empty segment gives 0.
   void mean(const ConstTable& rows, const Table& results) const;
-  // `winners`, contiguous and of the results' shape, gets the row that each value came from.
+  // `winners`, if not null, gets the row that each value came from: contiguous, as the results.
   void extremum(Extremum which, const ConstTable& rows, const Table& results,
                 int64_t* winners) const;
 

@@ -106,4 +106,21 @@ class SortByKey {
   Scratch<std::byte> storage_;
 };
 
+template <class StartsRun>
+__global__ void flag_runs(const __grid_constant__ StartsRun starts_run, int64_t count,
+                          uint32_t* flags) {
+  cuda::for_each_item(count, [&](int64_t i) { flags[i] = starts_run(i) ? 1 : 0; });
+}
+
+// For each of `count` positions, how many runs start there or before. `starts_run(position)` runs
+// on the device. There must be fewer than 2^32 runs.
+template <class StartsRun>
+Scratch<uint32_t> count_runs(int64_t count, const StartsRun& starts_run, const Context& context) {
+  Scratch<uint32_t> runs(context, count);
+  cuda::launch(context, flag_runs<StartsRun>, cuda::blocks_for(count), starts_run, count,
+               runs.data());
+  cuda::inclusive_sum(context, runs.data(), count);
+  return runs;
+}
+
 }  // namespace voxops::primitives::sort

@@ -157,6 +157,10 @@ void sort_pairs(const Context& context, const Key* keys, const Key* values, int6
   });
 }
 
+inline void inclusive_sum(const Context& context, uint32_t* values, int64_t count) {
+  test::run_on_device("scan", context, [=] { std::partial_sum(values, values + count, values); });
+}
+
 template <class T>
 void store_relaxed(T* address, T value) {
   std::atomic_ref(*address).store(value, std::memory_order_relaxed);

@@ -1,45 +1,11 @@
 #include "ops/boxes/nms_bev/ranking.h"
 
-#include <bit>
-#include <utility>
-
 #include "cpu/dense_planes.h"
 #include "ops/boxes/nms_bev/kernels.h"
-#include "primitives/sort/cpu.h"
 
 namespace voxops::ops::boxes::nms_bev {
-namespace {
 
-// `item(0)` to `item(count - 1)`, by a stable radix sort that skips the bits that all keys share.
-template <class Item>
-Scratch<Keyed> sorted_by_key(int64_t count, const Item& item, const Context& context) {
-  constexpr uint64_t kDigits = 256;
-  Scratch<Keyed> from(context, count);
-  uint64_t varying = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    from[i] = item(i);
-    varying |= from[i].key ^ from[0].key;
-  }
-  Scratch<Keyed> to(context, varying == 0 ? 0 : count);
-  const cpu::Team team(context, count);
-  for (; varying != 0; std::swap(from, to)) {
-    const int shift = std::countr_zero(varying);
-    varying &= ~((kDigits - 1) << shift);
-    const auto digit = [&](int64_t i) { return (from[i].key >> shift) % kDigits; };
-    primitives::sort::counting_sort<int32_t>(
-        {1, count, kDigits}, team, context,
-        [&](int64_t /*batch*/, Range items, int32_t* counts) {
-          for (int64_t i = items.begin; i < items.end; ++i) ++counts[digit(i)];
-        },
-        [](int64_t /*batch*/, int64_t /*key*/, int32_t /*end*/) {},
-        [&](int64_t /*batch*/, Range items, int32_t* cursors) {
-          for (int64_t i = items.begin; i < items.end; ++i) to[cursors[digit(i)]++] = from[i];
-        });
-  }
-  return from;
-}
-
-}  // namespace
+using primitives::sort::sorted_by_key;
 
 Scratch<Keyed> sort_by_score(const ConstTable& scores, const Context& context) {
   return with_real_type(scores.dtype(), [&]<class R>(R) {

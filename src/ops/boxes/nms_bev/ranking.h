@@ -5,14 +5,12 @@
 #include <cstdint>
 
 #include "base/scratch.h"
+#include "primitives/sort/cpu.h"
 #include "tensor/table.h"
 
 namespace voxops::ops::boxes::nms_bev {
 
-struct Keyed {
-  uint64_t key;
-  int64_t value;
-};
+using primitives::sort::Keyed;
 
 // The values are the boxes' indices, best first.
 Scratch<Keyed> sort_by_score(const ConstTable& scores, const Context& context);
