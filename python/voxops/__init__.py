@@ -2,6 +2,7 @@
 
 from . import _core, _pickling, compat, reference
 from ._accelerate import accelerate
+from ._sparse_plan import SparsePlan
 from ._splat_plan import SplatPlan
 from .ops.boxes.box_iou import box_iou3d, box_iou_bev
 from .ops.boxes.nms_bev import nms_bev
@@ -13,6 +14,7 @@ from .ops.points.interpolate_points import interpolate_points
 from .ops.points.knn import knn
 from .ops.pooling.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
 from .ops.pooling.lift_splat import lift_splat
+from .ops.pooling.roiaware_pool3d import roiaware_pool3d
 from .ops.pooling.roipoint_pool3d import roipoint_pool3d
 from .ops.pooling.splat_plan import splat_plan
 from .ops.pooling.voxel_pool import voxel_pool
@@ -20,11 +22,17 @@ from .ops.sampling.deform_conv2d import deform_conv2d
 from .ops.sampling.deformable_aggregation import deformable_aggregation
 from .ops.sampling.deformable_attention import deformable_attention
 from .ops.sampling.grid_sample3d import grid_sample3d
+from .ops.sparse.sparse_conv import sparse_conv
+from .ops.sparse.sparse_max_pool import sparse_max_pool
+from .ops.sparse.sparse_plan import sparse_plan
+from .ops.voxels.scatter_reduce import scatter_reduce
+from .ops.voxels.unique_voxels import unique_voxels
 from .ops.voxels.voxelize import voxel_coords, voxelize
 
 __version__: str = _core.version
 
 __all__ = [
+    "SparsePlan",
     "SplatPlan",
     "accelerate",
     "adaptive_max_pool3d",
@@ -46,8 +54,14 @@ __all__ = [
     "points_in_boxes",
     "points_in_boxes_mask",
     "reference",
+    "roiaware_pool3d",
     "roipoint_pool3d",
+    "scatter_reduce",
+    "sparse_conv",
+    "sparse_max_pool",
+    "sparse_plan",
     "splat_plan",
+    "unique_voxels",
     "voxel_coords",
     "voxel_pool",
     "voxelize",

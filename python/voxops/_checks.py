@@ -10,16 +10,17 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from ._inputs import plain
+from ._inputs import per_axis, plain
 
 HALF_TYPES = (torch.float16, torch.bfloat16)
 FLOAT_TYPES = (*HALF_TYPES, torch.float32, torch.float64)
 INDEX_TYPES = (torch.int32, torch.int64)
 
 ORIGINS = {"bottom": 0, "center": 1}
+REDUCTIONS = {"sum": 0, "mean": 1, "max": 2, "min": 3}
 
 _LARGEST_SIZE = 2**63 - 1
-_COUNT_WORDS = {2: "two", 3: "three", 5: "five", 6: "six"}
+_COUNT_WORDS = {1: "one", 2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
 
 
 def _either(options: Iterable[str]) -> str:
@@ -111,6 +112,10 @@ class Check:
 
     def sizes(self, name: str, values: Any, count: int = 3) -> list[Any]:
         return [self.size(name, size) for size in self.items(name, values, count)]
+
+    def per_axis(self, name: str, values: Any, count: int) -> list[Any]:
+        """One size for all of `count` axes, or one for each."""
+        return self.sizes(name, per_axis(values, count), count)
 
     def indices(self, name: str, tensor: Tensor, limit: int) -> None:
         """Each lies in [0, limit). This synchronises with the tensor's device."""

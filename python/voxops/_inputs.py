@@ -68,3 +68,9 @@ def in_one_type(*tensors: Tensor | None) -> tuple[Any, ...]:
         return tensors
     dtype = torch.float64 if torch.float64 in types else torch.float32
     return tuple(None if tensor is None else tensor.to(dtype) for tensor in tensors)
+
+
+def per_axis(values: Any, count: int) -> list[Any]:
+    """From one size for all of `count` axes, or one for each."""
+    values = plain(values)
+    return list(values) if isinstance(values, (list, range)) else [values] * count

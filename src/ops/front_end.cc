@@ -43,7 +43,7 @@ void check_indices(const Check& check, std::string_view name, const ConstView& i
                    Range allowed, const Context& context) {
   if (context.cuda) return;
   constexpr int64_t kChunk = 1024;
-  const ConstTable table(indices);
+  const ConstTable table = indices.shape.rank() == 1 ? unbatched(indices) : ConstTable(indices);
   const Pieces chunks{table.rows(), kChunk};
   const cpu::Team team(context, table.elements());
   team.for_each(table.batches() * chunks.count(), [&](int64_t task, int /*thread*/) {
@@ -54,6 +54,12 @@ void check_indices(const Check& check, std::string_view name, const ConstView& i
     const auto is_outside = [&](int64_t index) { return !all_within(allowed, {&index, 1}); };
     check.bad_index(name, allowed.begin, allowed.end, *std::ranges::find_if(chunk, is_outside));
   });
+}
+
+void check_winners(const Check& check, const ConstView& winners, const Dims& shape) {
+  check.dtype("winners", winners, DType::kInt64);
+  check.shape("winners", winners, shape);
+  check.contiguous("winners", winners);
 }
 
 }  // namespace voxops::ops

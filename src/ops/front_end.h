@@ -27,4 +27,7 @@ void clear(const View& view, const Context& context);
 void check_indices(const Check& check, std::string_view name, const ConstView& indices,
                    Range allowed, const Context& context);
 
+// The rows that a forward pass took its extremes from. Kernels only compare them.
+void check_winners(const Check& check, const ConstView& winners, const Dims& shape);
+
 }  // namespace voxops::ops

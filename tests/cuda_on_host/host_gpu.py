@@ -26,7 +26,7 @@ DL_CUDA = 2
 
 
 class Work(NamedTuple):
-    """A launch, a memset or a sort."""
+    """A launch, a memset, a scan or a sort."""
 
     kind: str
     device: int

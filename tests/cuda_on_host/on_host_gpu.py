@@ -95,8 +95,9 @@ def test_a_size_of_zero(record):
 def test_the_records_reach_every_binding_and_each_kind_of_work():
     for record in RECORDS:
         on_gpu(record)
-    assert machine.calls == host_gpu.KERNELS
-    assert {work.kind for work in machine.work} == {"launch", "memset", "sort"}
+    only_on_cpu = {"sparse_conv", "sparse_conv_weight_backward"}  # a GPU's products are torch's
+    assert machine.calls == host_gpu.KERNELS - only_on_cpu
+    assert {work.kind for work in machine.work} == {"launch", "memset", "scan", "sort"}
     assert any(work.float_atomics for work in machine.work)
     assert machine.allocations
 

@@ -6,9 +6,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .. import reference
+from .._sparse_plan import SparsePlan
 from .sample import Arguments
 
 _SIDE = 6.0
+
+SPARSE_GRID = (5, 6, 7)
 
 
 def random_points(*shape: int, columns: int = 3) -> Tensor:
@@ -63,3 +67,16 @@ def packed_maps(shapes: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor, int]:
     table = torch.tensor(shapes)
     areas = table.prod(1)
     return table, areas.cumsum(0) - areas, int(areas.sum())
+
+
+def random_sites(count: int, generator: torch.Generator | None = None) -> Tensor:
+    """(count, 4) distinct sites in no order: a third of the cells of enough of `SPARSE_GRID`."""
+    keys = torch.randperm(3 * count + 60, generator=generator)[:count]
+    cell = torch.unravel_index(keys % math.prod(SPARSE_GRID), SPARSE_GRID)
+    return torch.stack([keys // math.prod(SPARSE_GRID), *cell], 1)
+
+
+def strided_plan(sites: int) -> SparsePlan:
+    """Only the order of its inputs is random, so that its sizes are the same for every seed."""
+    coords = random_sites(sites, torch.Generator().manual_seed(0))[torch.randperm(sites)]
+    return reference.sparse_plan(coords, SPARSE_GRID, (3, 2, 3), (2, 1, 1), 1)

@@ -14,6 +14,7 @@ from .points.interpolate_points import interpolate_points
 from .points.knn import knn
 from .pooling.adaptive_max_pool3d import adaptive_max_pool3d, adaptive_max_pool3d_backward
 from .pooling.lift_splat import lift_splat
+from .pooling.roiaware_pool3d import roiaware_pool3d
 from .pooling.roipoint_pool3d import roipoint_pool3d
 from .pooling.splat_plan import splat_plan
 from .pooling.voxel_pool import voxel_pool
@@ -21,6 +22,11 @@ from .sampling.deform_conv2d import deform_conv2d
 from .sampling.deformable_aggregation import deformable_aggregation
 from .sampling.deformable_attention import deformable_attention
 from .sampling.grid_sample3d import grid_sample3d
+from .sparse.sparse_conv import sparse_conv
+from .sparse.sparse_max_pool import sparse_max_pool
+from .sparse.sparse_plan import sparse_plan
+from .voxels.scatter_reduce import scatter_reduce
+from .voxels.unique_voxels import unique_voxels
 from .voxels.voxelize import voxel_coords, voxelize
 
 __all__ = [
@@ -41,8 +47,14 @@ __all__ = [
     "nms_bev",
     "points_in_boxes",
     "points_in_boxes_mask",
+    "roiaware_pool3d",
     "roipoint_pool3d",
+    "scatter_reduce",
+    "sparse_conv",
+    "sparse_max_pool",
+    "sparse_plan",
     "splat_plan",
+    "unique_voxels",
     "voxel_coords",
     "voxel_pool",
     "voxelize",

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ... import reference
 from ..._checks import FLOAT_TYPES, Check
-from ..._inputs import in_one_type, plain
+from ..._inputs import in_one_type
 from ..._torch.autograd import save_needed, saved_needed
 from ..._torch.library import define
 from ..._torch.second_order import differentiate_through, save_for_second_order
@@ -58,15 +58,11 @@ def deform_conv2d(
     given |= {name: t for name, t in (("bias", bias), ("mask", mask)) if t is not None}
     _check.tensors(**given)
     _check.floats(**given)
-    window = _pair("stride", stride), _pair("padding", padding), _pair("dilation", dilation)
+    steps = {"stride": stride, "padding": padding, "dilation": dilation}
+    window = [_check.per_axis(name, value, 2) for name, value in steps.items()]
     *tensors, mask = in_one_type(input, offset, weight, bias, mask)
     output: Tensor = _forward(*tensors, *window, mask)
     return output.to(input.dtype)
-
-
-def _pair(name: str, value: Any) -> list[int]:
-    value = plain(value)
-    return _check.sizes(name, value if isinstance(value, list) else [value, value], 2)
 
 
 def _check_inputs(check: Check, args: Sequence[Any]) -> tuple[int, ...]:

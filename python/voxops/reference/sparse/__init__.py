@@ -1,0 +1,1 @@
+"""Convolution and pooling on the active sites of a grid."""
