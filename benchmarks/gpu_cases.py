@@ -25,6 +25,12 @@ class Gpu:
     def batched(self, *tensors: Tensor) -> list[Tensor]:
         return [t.to(self.device)[torch.arange(self.batch) % len(t)] for t in tensors]
 
+    def batched_sites(self, coords: Tensor) -> Tensor:
+        """One sample's (N, 1 + axes), in every sample."""
+        (sites,) = self.batched(coords[None])
+        sites[..., 0] = torch.arange(self.batch, device=self.device)[:, None]
+        return sites.flatten(0, 1)
+
 
 @dataclass(frozen=True)
 class Target:

@@ -37,6 +37,15 @@ class Variant:
         coords = torch.randint(side + 1, (self.batch, *shape, 3)) * torch.tensor([1, 1, 0])
         return coords.int(), (side, side, 1)
 
+    def sites(self) -> tuple[Tensor, tuple[int, int, int]]:
+        """A rough surface through each sample's grid, (B * elements, 4) in order, and the grid."""
+        side = math.ceil(math.sqrt(self.elements))
+        sample, place = torch.unravel_index(
+            torch.arange(self.batch * self.elements), (self.batch, self.elements)
+        )
+        heights = torch.randint(2, place.shape) + place % side // 8 % 8
+        return torch.stack([sample, place // side, place % side, heights], 1), (side, side, 10)
+
 
 @dataclass(frozen=True)
 class Job:

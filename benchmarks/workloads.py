@@ -227,6 +227,28 @@ def voxelize(case: str, sensors: Sensors) -> tuple[Any, ...]:
     }[case]
 
 
+def cells(case: str, sensors: Sensors) -> tuple[torch.Tensor, tuple[int, int, int]]:
+    """The int32 (sample, z, y, x) of each point in range, in the scan's order, and the grid."""
+    size, lowest, shape = {
+        "second": ((0.05, 0.05, 0.1), (0, -40, -3), (41, 1600, 1408)),
+        "centerpoint": ((0.075, 0.075, 0.2), (-54, -54, -5), (41, 1440, 1440)),
+        "pillars": ((0.2, 0.2, 8), (-51.2, -51.2, -5), (1, 512, 512)),
+    }[case]
+    points = sensors.front_scan if case == "second" else roipoint_pool("sweeps", sensors)[0][0]
+    zyx = ((points - torch.tensor(lowest)) / torch.tensor(size)).floor().int().flip(1)
+    limits = torch.tensor([min(shape[0], 40), *shape[1:]])  # the 41st layer is spare
+    return F.pad(zyx[((zyx >= 0) & (zyx < limits)).all(1)], (1, 0)), shape
+
+
+def sites(case: str, sensors: Sensors) -> tuple[torch.Tensor, tuple[int, int, int]]:
+    """The distinct `cells`, in the order of their first points, as a voxelizer gives them."""
+    coords, shape = cells(case, sensors)
+    voxels, inverse, _ = voxops.reference.unique_voxels(coords)
+    numbers = torch.arange(len(coords))
+    first = numbers[: len(voxels)].scatter_reduce(0, inverse, numbers, "amin", include_self=False)
+    return coords[first.sort().values], shape
+
+
 def boxes(operator: str, sensors: Sensors, seed: int = 0) -> tuple[Any, ...]:
     """The arguments of an operator on boxes."""
     points = roipoint_pool("pointrcnn", sensors)[0][:1]

@@ -1,0 +1,116 @@
+import importlib.util
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+import voxops
+from voxops import reference
+
+from ... import workloads
+from ...backbones import Backbone, SpconvLayers
+from ...case import Case, beside_peer, size_of
+from ...entry import Entry
+from ...gpu_cases import Gpu, Pair, Target, both_ways
+from ...jobs import Job, Variant
+from ...sensors import Sensors
+
+_SQUARE = 2048  # the side at which `torch.mm` is at its best
+_PEERS = ["spconv"] if importlib.util.find_spec("spconv") else []
+
+
+def _step(run: Callable[[], Tensor], *modules: nn.Module) -> Tensor:
+    """Returns the forward pass's result. After a dozen ReLUs, float32 gradients differ by percents
+    between any two methods, so they are compared only in the cases of one layer."""
+    with torch.set_grad_enabled(modules[0].training):
+        output = run()
+    if output.requires_grad:
+        parameters = [p for module in modules for p in module.parameters()]
+        torch.autograd.grad(output.square().mean(), parameters, allow_unused=True)
+    return output.detach()
+
+
+def _backbone(name: str, peer: str, train: bool, sensors: Sensors) -> Case:
+    """Plans, batch normalisation and ReLU included."""
+    model, sites = Backbone(name).train(train), workloads.sites(name, sensors)
+    features = torch.randn(
+        len(sites[0]), model.channels, generator=torch.Generator().manual_seed(0)
+    )
+    ours, exact = (
+        partial(_step, lambda library=library: model(model.on(library, *sites), features), model)
+        for library in (voxops, reference)
+    )
+    case = Case(ours, exact, "voxops.reference", size_of([features, *model.weights]))
+    if peer != "spconv":
+        return case
+    layers = SpconvLayers(model).train(train)  # wrong on two threads, so it is only timed
+    theirs = partial(_step, lambda: model(layers.on(*sites), features), model, layers)
+    return replace(case, peer=theirs, peer_name=peer, exact=exact)
+
+
+def _stage(channels: int, sensors: Sensors) -> tuple[Tensor, tuple[int, ...]]:
+    """The sites of the stage of CenterPoint that has so many channels."""
+    coords, shape = workloads.sites("centerpoint", sensors)
+    grid: tuple[int, ...] = shape
+    for padding in (1, 1, (0, 1, 1))[: channels.bit_length() - 5]:
+        coords, grid, *_ = voxops.sparse_plan(coords, grid, 3, 2, padding)
+    return coords, grid
+
+
+def _operands(plan: voxops.SparsePlan, channels: int) -> list[Tensor]:
+    generator = torch.Generator().manual_seed(0)
+    shapes = (len(plan.coords), channels), (channels, channels, 3, 3, 3)
+    return [torch.randn(shape, generator=generator) for shape in shapes]
+
+
+def _layer(channels: int, train: bool, sensors: Sensors) -> Case:
+    """Beside a dense product with as many multiply-adds."""
+    plan = voxops.sparse_plan(*_stage(channels, sensors), 3, submanifold=True)
+    ours, exact = (partial(library.sparse_conv, plan=plan) for library in (voxops, reference))
+    case = beside_peer(ours, exact, "torch.mm", *_operands(plan, channels), train=train)
+    products = int((plan.sources >= 0).sum()) * channels**2 * (3 if train else 1)
+    a, b = torch.randn(round(products / _SQUARE**2), _SQUARE), torch.randn(_SQUARE, _SQUARE)
+    return replace(case, peer=partial(torch.mm, a, b, out=torch.empty_like(a)), exact=case.peer)
+
+
+def _job(v: Variant) -> Job:
+    plan = voxops.sparse_plan(*v.sites(), 3, submanifold=True)
+    ours, stock = (partial(library.sparse_conv, plan=plan) for library in (voxops, reference))
+    return Job(ours, stock, tuple(tensor.to(v.dtype) for tensor in _operands(plan, v.channels)))
+
+
+def _on_gpu(channels: int, gpu: Gpu) -> Pair:
+    coords, shape = _stage(channels, gpu.sensors)
+    plan = voxops.sparse_plan(gpu.batched_sites(coords), shape, 3, submanifold=True)
+    inputs = [tensor.to(gpu.device) for tensor in _operands(plan, channels)]
+    ours, peer = (partial(library.sparse_conv, plan=plan) for library in (voxops, reference))
+    return Pair(ours, peer, "reference", inputs, inputs)
+
+
+_WAYS = {False: "sparse_conv", True: "sparse_conv with backward"}
+
+ENTRY = Entry(
+    headline={
+        **{
+            f"{way} {name} backbone{peer and ', '}{peer}": partial(_backbone, name, peer, train)
+            for peer in ("", *_PEERS)
+            for train, way in _WAYS.items()
+            for name in ("second", "centerpoint")
+        },
+        **{
+            f"{way} layer of {channels}": partial(_layer, channels, train)
+            for train, way in _WAYS.items()
+            for channels in (16, 32, 64, 128)
+        },
+    },
+    jobs={"sparse_conv": _job},
+    on_gpu={
+        name: case
+        for channels in (32, 128)
+        for name, case in both_ways(
+            f"sparse_conv layer of {channels}", partial(_on_gpu, channels), Target(ratio=3)
+        ).items()
+    },
+)
