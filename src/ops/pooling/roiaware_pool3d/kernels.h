@@ -1,6 +1,7 @@
 // The CPU and CUDA kernels. Their arguments are checked, and have passed `needs_kernel`.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -38,9 +39,9 @@ struct Scene {
   // A side of zero or infinite length gives NaN, and so the first cell.
   template <class R>
   static constexpr int64_t step_of(R offset, R side, int64_t steps) {
-    const R place = offset / (side / static_cast<R>(steps));
-    if (place >= static_cast<R>(steps)) return steps - 1;
-    return place >= 1 ? static_cast<int64_t>(place) : 0;
+    const auto count = static_cast<R>(steps);
+    const R place = std::min(std::max(R{0}, offset / (side / count)), count);
+    return std::min(static_cast<int64_t>(place), steps - 1);
   }
 };
 

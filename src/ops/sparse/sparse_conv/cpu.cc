@@ -9,6 +9,7 @@
 #include "cpu/isa.h"
 #include "cpu/table_io.h"
 #include "cpu/team.h"
+#include "ops/sparse/sparse_conv/weight_slices.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/sparse/sparse_conv/cpu.cc"
@@ -29,26 +30,31 @@ class PackedWeight {
   PackedWeight(const ConstTable& weight, const Context& context)
       : depth_(weight.columns()),
         width_(round_up(weight.batches(), kVector<R>)),
-        panels_(context, weight.rows(), depth_ * width_) {
-    Team(context, 4 * weight.elements())
-        .for_each(depth_ > 0 ? weight.rows() : 0, [&](int64_t tap, int /*thread*/) {
-          if (width_ > weight.batches()) std::fill_n(panels_.row(tap), depth_ * width_, R{0});
-          for_each_panel<R>({0, width_}, [&](int vectors, int64_t column) {
-            const int64_t width = vectors * kVector<R>;
-            copy_matrix(matrix_at(weight, tap).from(0, column),
-                        row_major(panel(tap, column), width), depth_,
-                        std::min(width, weight.batches() - column));
-          });
-        });
+        per_tap_(skewed<R>(depth_ * width_)),
+        panels_(context, weight.rows() * per_tap_) {
+    if (width_ > weight.batches()) std::fill_n(panels_.data(), weight.rows() * per_tap_, R{0});
+    const WeightSlices slices(weight);
+    const Team team(context, weight.elements());
+    team.for_each(depth_ > 0 ? slices.count() : 0, [&](int64_t slice, int /*thread*/) {
+      for_each_panel<R>({0, width_}, [&](int vectors, int64_t column) {
+        const int64_t width = vectors * kVector<R>;
+        copy_matrix(slices[slice].from(0, column),
+                    slices.of(panel(0, column), per_tap_, width, slice), slices.rows(),
+                    std::min(width, weight.batches() - column));
+      });
+    });
   }
 
   int64_t depth() const { return depth_; }
   int64_t width() const { return width_; }
-  R* panel(int64_t tap, int64_t column) const { return panels_.row(tap) + column * depth_; }
+  R* panel(int64_t tap, int64_t column) const {
+    return panels_.data() + tap * per_tap_ + column * depth_;
+  }
 
  private:
   int64_t depth_;
   int64_t width_;
+  int64_t per_tap_;
   Scratch<R> panels_;
 };
 
@@ -59,21 +65,26 @@ HWY_NOINLINE void multiply_panel(const Pairs& pairs, const RealRows<R>& features
                                  int64_t depth, R* sums, int64_t width) {
   constexpr int kRows = kBlockRows<kVectors>;
   const hn::ScalableTag<R> d;
-  for (int64_t first = 0; first < pairs.count; first += kRows) {
+  const R* rows = features.first();
+  const int64_t stride = features.stride(), count = pairs.count;
+  for (int64_t first = 0; first < count; first += kRows) {
     std::array<const R*, kRows> inputs;
+    std::array<R*, kRows> outputs;
     HWY_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
-      inputs[row] = features.first() + pairs.inputs[first + row] * features.stride();
+      inputs[row] = rows + pairs.inputs[first + row] * stride;
+      outputs[row] = sums + pairs.outputs[first + row] * width;
+      const R* next = rows + pairs.inputs[first + kRows + row] * stride;
+      __builtin_prefetch(next);
     }
-    const auto output = [&](int row) { return sums + pairs.outputs[first + row] * width; };
     Block<R, kRows, kVectors> block;
     block.for_each([&](auto& sum, int row, int64_t column)
-                       HWY_ATTR { sum = hn::Load(d, output(row) + column); });
+                       HWY_ATTR { sum = hn::Load(d, outputs[row] + column); });
     for (int64_t k = 0; k < depth; ++k) {
       block.add([&](int row) { return inputs[row][k]; }, panel + k * kVectors * kVector<R>);
     }
     block.for_each([&](auto& sum, int row, int64_t column)
-                       HWY_ATTR { hn::Store(sum, d, output(row) + column); });
+                       HWY_ATTR { hn::Store(sum, d, outputs[row] + column); });
   }
 }
 
@@ -84,7 +95,7 @@ void add_tap(const RealRows<R>& features, const PackedWeight<R>& weight, const R
   Pairs pairs;
   pairs.list(sources, tap, tile);
   if (pairs.count == 0) return;
-  std::fill_n(&pairs.inputs[pairs.count], kBlockRows<1>, pairs.inputs[0]);
+  std::fill_n(&pairs.inputs[pairs.count], 2 * kBlockRows<1>, pairs.inputs[0]);
   std::fill_n(&pairs.outputs[pairs.count], kBlockRows<1>, tile.size());
   for_each_panel<R>({0, weight.width()}, [&](auto vectors, int64_t column) {
     multiply_panel<vectors>(pairs, features, weight.panel(tap, column), weight.depth(),

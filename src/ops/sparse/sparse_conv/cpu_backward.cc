@@ -9,6 +9,7 @@
 #include "cpu/table_io.h"
 #include "cpu/team.h"
 #include "ops/sparse/sparse_conv/kernels.h"
+#include "ops/sparse/sparse_conv/weight_slices.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/sparse/sparse_conv/cpu_backward.cc"
@@ -96,28 +97,32 @@ void weight_gradient(const ConstTable& grad_output, const ConstTable& features,
   const Team team(context,
                   per_batch({1, sources.sites(), taps, 1 + matrix / 64}) / 2 + taps * matrix);
   const auto groups = Pieces::at_most(ceil_div(4 * team.tasks_wanted(), chunks.count()), taps);
-  const Scratch<R> sums(context, chunks.count() * taps, matrix);
+  const int64_t per_tap = skewed<R>(matrix);
+  const Scratch<R> sums(context, chunks.count(), taps * per_tap);
   team.for_each(chunks.count() * groups.count(), [&](int64_t task, int /*thread*/) {
     const int64_t chunk = task / groups.count();
     const Range own = groups[task % groups.count()];
     for_each_piece(chunks[chunk], kTile, [&](Range tile) {
       team.checkpoint();
       for (int64_t tap = own.begin; tap < own.end; ++tap) {
-        R* to = sums.row(chunk * taps + tap);
+        R* to = sums.row(chunk) + tap * per_tap;
         if (tile.begin == chunks[chunk].begin) std::fill_n(to, matrix, R{0});
         add_tile(operands, sources, tap, tile, to);
       }
     });
   });
 
-  Team(context, chunks.count() * taps * matrix)
+  Team(context, (chunks.count() - 1) * taps * matrix)
       .for_each(taps, [&](int64_t tap, int /*thread*/) HWY_ATTR {
         for (int64_t chunk = 1; chunk < chunks.count(); ++chunk) {
-          add_row(sums.row(chunk * taps + tap), matrix, sums.row(tap));
+          add_row(sums.row(chunk) + tap * per_tap, matrix, sums.row(0) + tap * per_tap);
         }
-        copy_matrix(row_major(sums.row(tap), operands.width), matrix_at(grad_weight, tap), depth,
-                    channels);
       });
+  const WeightSlices slices(grad_weight);
+  Team(context, taps * matrix).for_each(slices.count(), [&](int64_t slice, int /*thread*/) {
+    copy_matrix(slices.of(sums.row(0), per_tap, operands.width, slice), slices[slice],
+                slices.rows(), channels);
+  });
 }
 
 template <class T>

@@ -10,13 +10,7 @@
 namespace voxops::ops::sparse::sparse_conv {
 
 // A weight is a table with a batch element for each output channel, a row for each tap, and a
-// column for each input channel. This is one tap's, as inputs by outputs.
-template <class Void>
-BasicMatrix<Void> matrix_at(const BasicTable<Void>& weight, int64_t tap) {
-  return {weight.at(0, tap).data, weight.dtype(), weight.column_stride(), weight.batch_stride()};
-}
-
-// A bias has a row for each output channel.
+// column for each input channel. A bias has a row for each output channel.
 
 void convolve_on_cpu(const ConstTable& features, const ConstTable& weight,
                      const std::optional<ConstTable>& bias, const Rulebook& sources,

@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <span>
 
 #include "ops/sparse/sparse_plan/cpu_sites.h"
 #include "ops/sparse/sparse_plan/kernels.h"
@@ -45,15 +46,13 @@ class SortedSites {
   Scratch<int32_t> rows_;
 };
 
-// Fills `taps` rows of each table, for some outputs. The first of those taps is at `offset`.
-template <bool kWithTargets>
+// Fills `taps` rows of the table, for some outputs. The first of those taps is at `offset`.
 void merge(const SortedSites& inputs, const SortedSites& outputs, Range some, int64_t offset,
-           int64_t taps, int32_t* __restrict sources, int32_t* __restrict targets) {
+           int64_t taps, int32_t* __restrict sources) {
   const int64_t *keys = inputs.keys(), *corners = outputs.keys();
   const int32_t *input_rows = inputs.rows(), *output_rows = outputs.rows();
   const int64_t input_count = inputs.count(), output_count = outputs.count();
   int64_t next = std::lower_bound(keys, keys + input_count, corners[some.begin] + offset) - keys;
-  int32_t nowhere = 0;
   for (int64_t i = some.begin; i < some.end; ++i) {
     const int64_t wanted = corners[i] + offset;
     while (keys[next + kLookahead - 1] < wanted) next += kLookahead;
@@ -61,17 +60,27 @@ void merge(const SortedSites& inputs, const SortedSites& outputs, Range some, in
     for (int64_t k = 0; k + 1 < kLookahead; ++k) passed += keys[next + k] < wanted ? 1 : 0;
     next += passed;
 
-    const int32_t output = output_rows[i];
-    for (int64_t tap = 0, at = next; tap < taps; ++tap) {
-      const int32_t found = keys[at] == wanted + tap ? 1 : 0, input = input_rows[at];
-      sources[tap * output_count + output] = input | (found - 1);
-      if constexpr (kWithTargets) {
-        const std::array places{&nowhere, targets + tap * input_count + std::max(input, 0)};
-        *places[found] = output;
-      }
+    int32_t* to = sources + output_rows[i];
+    for (int64_t tap = 0, at = next; tap < taps; ++tap, to += output_count) {
+      const int32_t found = keys[at] == wanted + tap ? 1 : 0;
+      *to = input_rows[at] | (found - 1);
       at += found;
     }
   }
+}
+
+// One tap's targets from its sources. Those that exist are listed first, which takes no branch.
+void invert(std::span<const int32_t> sources, std::span<int32_t> targets) {
+  std::ranges::fill(targets, -1);
+  std::array<int32_t, 1024> linked;
+  for_each_piece({0, std::ssize(sources)}, linked.size(), [&](Range outputs) {
+    size_t count = 0;
+    for (int64_t output = outputs.begin; output < outputs.end; ++output) {
+      linked[count] = static_cast<int32_t>(output);
+      count += sources[output] >= 0 ? 1 : 0;
+    }
+    for (const int32_t output : std::span(linked).first(count)) targets[sources[output]] = output;
+  });
 }
 
 }  // namespace
@@ -85,22 +94,19 @@ void link_on_cpu(const Lattice& lattice, const Links& links, const Check& check,
           ? inputs
           : others.emplace(SiteReader(links.outputs, lattice, Side::kOutputs, check), context);
 
-  const bool with_targets = links.targets != nullptr && inputs.count() > 0;
   const cpu::Team team(context, lattice.taps * (inputs.count() + 4 * outputs.count()));
-  team.for_each(with_targets ? lattice.taps : 0, [&](int64_t tap, int /*thread*/) {
-    std::fill_n(links.targets + tap * inputs.count(), inputs.count(), -1);
-  });
-
   const Axis& last = lattice.axes[lattice.rank - 1];
   const int64_t together = last.dilation.value() == 1 ? last.kernel.value() : 1;
   const Pieces chunks{outputs.count(), 4096};
   team.for_each(lattice.taps / together * chunks.count(), [&](int64_t task, int /*thread*/) {
     const int64_t tap = task / chunks.count() * together;
-    (with_targets ? merge<true> : merge<false>)(inputs, outputs, chunks[task % chunks.count()],
-                                                lattice.offset_of(tap), together,
-                                                links.sources + tap * outputs.count(),
-                                                with_targets ? links.targets + tap * inputs.count()
-                                                             : nullptr);
+    merge(inputs, outputs, chunks[task % chunks.count()], lattice.offset_of(tap), together,
+          links.sources + tap * outputs.count());
+  });
+  if (links.targets == nullptr) return;
+  team.for_each(lattice.taps, [&](int64_t tap, int /*thread*/) {
+    invert(std::span(links.sources + tap * outputs.count(), outputs.count()),
+           std::span(links.targets + tap * inputs.count(), inputs.count()));
   });
 }
 

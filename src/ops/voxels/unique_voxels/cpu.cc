@@ -1,9 +1,8 @@
-// Packs each row into a key, giving a column only the bits that it uses, and sorts the keys. Rows
-// too wide for one key are sorted by several in turn, the least significant first.
+// Rows become keys, which are counted if few are possible, as with pillars, and otherwise sorted.
 #include <algorithm>
-#include <atomic>
-#include <bit>
+#include <utility>
 
+#include "ops/voxels/unique_voxels/cpu_keys.h"
 #include "ops/voxels/unique_voxels/kernels.h"
 #include "primitives/sort/cpu.h"
 
@@ -12,93 +11,46 @@ namespace {
 
 using namespace primitives::sort;
 
+// `all` holds every column. A table first counts each key's rows, and then gives its voxel.
 template <class Int>
-class Rows {
- public:
-  Rows(const ConstTable& coords, const Context& context)
-      : data_(static_cast<const Int*>(coords.data())),
-        row_stride_(coords.row_stride()),
-        column_stride_(coords.column_stride()),
-        columns_(coords.columns()),
-        used_(context, columns_) {
-    std::fill_n(used_.data(), columns_, 0);
-    const Pieces tiles{coords.rows(), 1024};
-    cpu::Team(context, coords.elements())
-        .for_each(tiles.count(), [&](int64_t tile, int /*thread*/) {
-          for (int64_t column = 0; column < columns_; ++column) {
-            const uint64_t bits = bits_in(tiles[tile], column);
-            const std::atomic_ref used(used_[column]);
-            if ((bits & ~used.load()) != 0) used |= bits;
-          }
-        });
+void by_counting(const PackedRows<Int>& rows, Group all, const Results& to,
+                 const Context& context) {
+  const cpu::Team team(context, 4 * rows.rows());
+  int64_t* keys = to.inverse;
+  team.for_each(rows.rows(), [&rows, all, keys](int64_t row, int /*thread*/) {
+    keys[row] = static_cast<int64_t>(rows.key(row, all));
+  });
+  const auto dropped = static_cast<int64_t>(all.dropped());
+  const Scratch<int32_t> table(context, dropped + 1);
+  std::fill_n(table.data(), dropped + 1, 0);
+  for (int64_t row = 0; row < rows.rows(); ++row) ++table[keys[row]];
+
+  // The keys that occur wait in `counts`. Listing them takes no branch.
+  int64_t total = 0;
+  for (int64_t key = 0; key < dropped && total < rows.rows(); ++key) {
+    to.counts[total] = key;
+    total += table[key] > 0 ? 1 : 0;
   }
+  team.for_each(total, [&](int64_t voxel, int /*thread*/) {
+    const int64_t key = to.counts[voxel];
+    rows.unpack(key, all, to.voxels + voxel * rows.columns());
+    to.counts[voxel] = std::exchange(table[key], static_cast<int32_t>(voxel));
+  });
+  table[dropped] = -1;
+  team.for_each(rows.rows(), [keys, voxels = table.data()](int64_t row, int /*thread*/) {
+    keys[row] = voxels[keys[row]];
+  });
+  *to.total = total;
+}
 
-  int64_t at(int64_t row, int64_t column) const {
-    return data_[row * row_stride_ + column * column_stride_];
-  }
-
-  // The columns before `end` that share a key, and the bits that they take.
-  struct Group {
-    Range columns;
-    int bits;
-  };
-
-  Group group_ending_at(int64_t end) const {
-    Group group{{end, end}, 0};
-    while (group.columns.begin > 0 && group.bits + width(group.columns.begin - 1) < 64) {
-      group.bits += width(--group.columns.begin);
-    }
-    return group;
-  }
-
-  // A row with a negative coordinate gets the one key that is above all others.
-  uint64_t key(int64_t row, const Group& group) const {
-    uint64_t key = 0;
-    int64_t signs = 0;
-    for (int64_t column = group.columns.begin; column < group.columns.end; ++column) {
-      key = key << width(column) | static_cast<uint64_t>(at(row, column));
-      signs |= at(row, column);
-    }
-    // The last sort must see the whole row.
-    for (int64_t column = group.columns.end; group.columns.begin == 0 && column < columns_;) {
-      signs |= at(row, column++);
-    }
-    return signs < 0 ? uint64_t{1} << group.bits : key;
-  }
-
-  bool differ(int64_t row, int64_t other, int64_t first_column) const {
-    for (int64_t column = first_column; column < columns_; ++column) {
-      if (at(row, column) != at(other, column)) return true;
-    }
-    return false;
-  }
-
- private:
-  uint64_t bits_in(Range rows, int64_t column) const {
-    int64_t bits = 0;
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      bits |= std::max<int64_t>(at(row, column), 0);
-    }
-    return bits;
-  }
-
-  int width(int64_t column) const { return std::bit_width(used_[column]); }
-
-  const Int* data_;
-  int64_t row_stride_;
-  int64_t column_stride_;
-  int64_t columns_;
-  Scratch<uint64_t> used_;  // the bits that any of a column's values has
-};
-
+// Rows too wide for one key are sorted by several in turn, from `group`, the least significant.
 template <class Int>
-void unique_as(const ConstTable& coords, const Results& to, const Context& context) {
-  const Rows<Int> rows(coords, context);
-  const int64_t count = coords.rows(), columns = coords.columns();
-  auto group = rows.group_ending_at(columns);
+void by_sorting(const PackedRows<Int>& rows, Group group, const Results& to,
+                const Context& context) {
+  const int64_t count = rows.rows(), columns = rows.columns();
   Scratch<Keyed> sorted(context, 0);
   while (true) {
-    const auto item = [&, before = sorted.data()](int64_t i) {
+    const auto item = [&rows, group, before = sorted.data()](int64_t i) {
       const int64_t row = before == nullptr ? i : before[i].value;
       return Keyed{rows.key(row, group), row};
     };
@@ -109,16 +61,20 @@ void unique_as(const ConstTable& coords, const Results& to, const Context& conte
 
   const Keyed* items = sorted.data();
   const int64_t kept =
-      std::ranges::lower_bound(items, items + count, uint64_t{1} << group.bits, {}, &Keyed::key) -
-      items;
+      std::ranges::lower_bound(items, items + count, group.dropped(), {}, &Keyed::key) - items;
   for (int64_t i = kept; i < count; ++i) to.inverse[items[i].value] = -1;
-  const auto differs = [&, unsorted = group.columns.end](int64_t i) {
-    return items[i].key != items[i - 1].key ||
-           (unsorted < columns && rows.differ(items[i].value, items[i - 1].value, unsorted));
+  const auto differs = [&rows, items, rest = Range{group.columns.end, columns}](int64_t i) {
+    bool differ = items[i].key != items[i - 1].key;
+    for (int64_t column = rest.begin; column < rest.end && !differ; ++column) {
+      differ = rows.at(items[i].value, column) != rows.at(items[i - 1].value, column);
+    }
+    return differ;
   };
   const auto write_voxel = [&](int64_t voxel, Range run) {
-    for (int64_t column = 0; column < columns; ++column) {
-      to.voxels[voxel * columns + column] = rows.at(items[run.begin].value, column);
+    int64_t* coords = to.voxels + voxel * columns;
+    rows.unpack(items[run.begin].key, group, coords);
+    for (int64_t column = group.columns.end; column < columns; ++column) {
+      coords[column] = rows.at(items[run.begin].value, column);
     }
     to.counts[voxel] = run.size();
     for (int64_t i = run.begin; i < run.end; ++i) to.inverse[items[i].value] = voxel;
@@ -129,8 +85,14 @@ void unique_as(const ConstTable& coords, const Results& to, const Context& conte
 }  // namespace
 
 void unique_on_cpu(const ConstTable& coords, const Results& results, const Context& context) {
-  with_index_type(coords.dtype(),
-                  [&]<class Int>(Int) { unique_as<Int>(coords, results, context); });
+  with_index_type(coords.dtype(), [&]<class Int>(Int) {
+    const PackedRows<Int> rows(coords, context);
+    const Group last = rows.group_ending_at(rows.columns());
+    // The table is then no larger than the sort's items.
+    const bool few_keys = last.columns.begin == 0 && rows.rows() < int64_t{1} << 31 &&
+                          last.dropped() <= static_cast<uint64_t>(8 * rows.rows());
+    (few_keys ? by_counting<Int> : by_sorting<Int>)(rows, last, results, context);
+  });
 }
 
 }  // namespace voxops::ops::voxels::unique_voxels
