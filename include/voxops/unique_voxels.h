@@ -11,7 +11,7 @@ namespace voxops {
 
 // All are int64 and contiguous.
 struct UniqueVoxels {
-  View voxels;   // (N, K), of which the first `total` rows are written
+  View voxels;   // (N, K), of which the first `total` rows mean anything
   View counts;   // (N), likewise: how many rows of `coords` each stands for
   View inverse;  // (N): each row's voxel, or -1
   View total;    // (1)

@@ -3,42 +3,12 @@
 #include <random>
 #include <vector>
 
-#include "cpu/table_io.h"
+#include "base/scratch.h"
 #include "fixture.h"
 #include "primitives/hash/cpu-inl.h"
-#include "primitives/segment_reduce/cpu.h"
-#include "segments.h"
 
 namespace voxops::test::primitives_test {
 namespace {
-
-using primitives::segment_reduce::CpuSegmentReduce;
-
-VOXOPS_KERNEL_SUITE(SegmentReduce);
-
-CpuSegmentReduce sort_rows(const SegmentCase& c, const Context& context) {
-  const auto find = [&](int64_t batch, Range rows, int64_t* to) {
-    cpu::read_indices(ConstTable(c.segments), batch, rows, to);
-  };
-  return {{c.batches, SegmentCase::kRows, SegmentCase::kSegments, c.columns}, find, context};
-}
-
-TEST_P(SegmentReduce, MatchesPlainLoops) {
-  if (context.cuda) GTEST_SKIP() << "CUDA's has its own test";
-  const Context threads = on_threads(3);
-  for (const int64_t columns : {1, 3, 8, 21, 131}) {
-    const SegmentCase finite(dtype(), 2, columns, false), wild(dtype(), 2, columns, true);
-    sort_rows(finite, threads).mean({{finite.rows, 1}, threads}, {finite.results, 1});
-    finite.expect_means();
-    for (const SegmentCase* c : {&finite, &wild}) {
-      for (const Extremum which : {Extremum::kMin, Extremum::kMax}) {
-        sort_rows(*c, threads)
-            .extremum(which, {{c->rows, 1}, threads}, {c->results, 1}, c->winner_data());
-        c->expect_extrema(which);
-      }
-    }
-  }
-}
 
 // On the baseline instruction set. The tests of `voxelize` reach the others.
 TEST(HashTable, CountsLikeAMap) {

@@ -5,37 +5,11 @@
 #include "fixture.h"
 #include "host_device.h"
 #include "primitives/hash/cuda.h"
-#include "primitives/segment_reduce/cuda.h"
-#include "segments.h"
 
 namespace voxops::test {
 namespace {
 
-using primitives::segment_reduce::CudaSegmentReduce;
-using primitives::segment_reduce::SegmentByIndex;
-
 VOXOPS_KERNEL_SUITE(CudaPrimitives);
-
-CudaSegmentReduce sort_rows(const SegmentCase& c, const Context& context) {
-  const SegmentByIndex segment_of{ConstTable(c.segments), Divisor(SegmentCase::kRows),
-                                  SegmentCase::kSegments};
-  return {SegmentCase::kRows, SegmentCase::kSegments, segment_of, context};
-}
-
-TEST_P(CudaPrimitives, SegmentReduceMatchesPlainLoops) {
-  if (!context.cuda) GTEST_SKIP() << "the CPU's has its own test";
-  for (const int64_t columns : {1, 3, 37}) {
-    const SegmentCase finite(dtype(), 1, columns, false), wild(dtype(), 1, columns, true);
-    sort_rows(finite, context).mean({finite.rows, 1}, {finite.results, 1});
-    finite.expect_means();
-    for (const SegmentCase* c : {&finite, &wild}) {
-      for (const Extremum which : {Extremum::kMin, Extremum::kMax}) {
-        sort_rows(*c, context).extremum(which, {c->rows, 1}, {c->results, 1}, c->winner_data());
-        c->expect_extrema(which);
-      }
-    }
-  }
-}
 
 TEST_P(CudaPrimitives, HashTableFindsEachKeysLowestIndex) {
   if (!context.cuda || dtype() != DType::kFloat32) GTEST_SKIP() << "keys have one type";

@@ -82,6 +82,11 @@ struct StackedScene {
   Stacked others;
 };
 
+// A table of `link_sites`, whose entries name some of `rows` rows, or none.
+inline ConstView draw_rulebook(Trial& t, int64_t taps, int64_t sites, int64_t rows) {
+  return t.input(kInt32, {taps, sites}, {-1, static_cast<double>(rows)}, Reads::kAll, kContiguous);
+}
+
 inline ConstView draw_boxes(Trial& t, DType dtype, int64_t count, bool allow_bev) {
   const int64_t columns = allow_bev && t.draw().one_in(2) ? 5 : 7;
   return t.input(dtype, {count, columns}, kPlaces, Reads::kSome);

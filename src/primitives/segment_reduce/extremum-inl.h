@@ -18,7 +18,7 @@ using namespace backend::HWY_NAMESPACE;
 template <class D>
 HWY_INLINE hn::Mask<D> replaces(D d, Extremum which, hn::Vec<D> value, hn::Vec<D> best) {
   const auto sign = hn::Set(d, static_cast<int8_t>(which));
-  return hn::Or(hn::Gt(value * sign, best * sign), hn::AndNot(hn::IsNaN(best), hn::IsNaN(value)));
+  return hn::Not(hn::Or(hn::Le(value * sign, best * sign), hn::IsNaN(best)));
 }
 
 }  // namespace voxops::primitives::segment_reduce::HWY_NAMESPACE
