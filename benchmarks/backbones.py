@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 _Shape = Sequence[int]
 
+PADDINGS = (1, 1, 1), (1, 1, 1), (0, 1, 1)  # of the three layers that halve the grid
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -24,7 +26,7 @@ class Layer:
 
 def _stages(widths: Sequence[int], stage: Callable[[int], list[Layer]]) -> list[Layer]:
     layers = []
-    for width, padding in zip(widths, (1, 1, (0, 1, 1)), strict=True):
+    for width, padding in zip(widths, PADDINGS, strict=True):
         layers += [Layer(width, 2, padding), *stage(width)]
     return [*layers, Layer(128, (2, 1, 1), 0, (3, 1, 1))]
 

@@ -60,9 +60,12 @@ def grown(record):
 
 
 def assert_same_bits(actual, expected):
-    """Of nested lists of tensors."""
+    """Of nested lists of tensors. A plan also holds its sizes."""
     for a, e in zip(pytree.tree_leaves(actual), pytree.tree_leaves(expected), strict=True):
-        s.assert_same_bits(a, e)
+        if torch.is_tensor(e):
+            s.assert_same_bits(a, e)
+        else:
+            assert (type(a), a) == (type(e), e)
 
 
 def operator_calls(job, copied=True):

@@ -2,6 +2,7 @@ import importlib.util
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,7 @@ import voxops
 from voxops import reference
 
 from ... import workloads
-from ...backbones import Backbone, SpconvLayers
+from ...backbones import PADDINGS, Backbone, SpconvLayers
 from ...case import Case, beside_peer, size_of
 from ...entry import Entry
 from ...gpu_cases import Gpu, Pair, Target, both_ways
@@ -38,10 +39,12 @@ def _backbone(name: str, peer: str, train: bool, sensors: Sensors) -> Case:
     features = torch.randn(
         len(sites[0]), model.channels, generator=torch.Generator().manual_seed(0)
     )
-    ours, exact = (
-        partial(_step, lambda library=library: model(model.on(library, *sites), features), model)
-        for library in (voxops, reference)
-    )
+
+    def run(library: ModuleType) -> Tensor:
+        output: Tensor = model(model.on(library, *sites), features)
+        return output
+
+    ours, exact = (partial(_step, partial(run, library), model) for library in (voxops, reference))
     case = Case(ours, exact, "voxops.reference", size_of([features, *model.weights]))
     if peer != "spconv":
         return case
@@ -54,7 +57,7 @@ def _stage(channels: int, sensors: Sensors) -> tuple[Tensor, tuple[int, ...]]:
     """The sites of the stage of CenterPoint that has so many channels."""
     coords, shape = workloads.sites("centerpoint", sensors)
     grid: tuple[int, ...] = shape
-    for padding in (1, 1, (0, 1, 1))[: channels.bit_length() - 5]:
+    for padding in PADDINGS[: channels.bit_length() - 5]:
         coords, grid, *_ = voxops.sparse_plan(coords, grid, 3, 2, padding)
     return coords, grid
 

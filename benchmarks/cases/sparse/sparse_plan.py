@@ -14,7 +14,10 @@ from ...entry import Entry
 from ...gpu_cases import NO_TARGET, Gpu, GpuCase
 from ...sensors import Sensors
 
-_WINDOWS = {"submanifold": {"submanifold": True}, "strided": {"stride": 2, "padding": 1}}
+_WINDOWS: dict[str, dict[str, int]] = {
+    "submanifold": {"submanifold": True},
+    "strided": {"stride": 2, "padding": 1},
+}
 
 
 def _case(window: str, coords: Tensor, shape: tuple[int, ...]) -> Case:

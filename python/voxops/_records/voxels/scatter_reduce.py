@@ -11,7 +11,7 @@ def _inputs(rows: int = 30, channels: int = 4, cells: int = 12) -> Arguments:
     return {
         "features": torch.randn(rows, channels),
         "index": torch.randint(-1, cells, (rows,)),
-        "size": cells,
+        "size": -(-cells // 16) * 16,  # some stay empty
         "reduce": "max",
     }
 

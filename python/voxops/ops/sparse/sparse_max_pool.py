@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ... import _core
@@ -12,6 +11,7 @@ from ..._torch.autograd import may_be_differentiated
 from ..._torch.library import define
 from ...reference._common.segments import give_to_winners, take_winners
 from ...reference.sparse.sparse_max_pool import _sparse_max_pool
+from .._winners import allocate_winners, as_outputs, if_wanted
 from ._rulebook import as_rulebook, check_beside_plan, check_tables
 
 _check = Check("sparse_max_pool")
@@ -31,26 +31,28 @@ def sparse_max_pool(features: Tensor, plan: SparsePlan) -> Tensor:
         (N_out, C), contiguous, at the sites `plan.coords`.
     """
     check_beside_plan(_check, plan, features=features)
-    output: Tensor
-    output, _ = _forward(features, plan.sources, plan.targets, may_be_differentiated(features))
+    output: Tensor = _forward(
+        features, plan.sources, plan.targets, may_be_differentiated(features)
+    )[0]
     return output
 
 
 def _allocate(
     features: Tensor, sources: Tensor, targets: Tensor | None, with_winners: bool
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor]:
     check_tables(_check, features, sources, targets)
-    output = features.new_empty(sources.shape[-1], features.shape[1])
-    return output, torch.empty_like(output, dtype=torch.int64) if with_winners else None
+    return allocate_winners(features.new_empty(sources.shape[-1], features.shape[1]), with_winners)
 
 
-def _native(features: Tensor, sources: Tensor, *rest: Any) -> tuple[Tensor, Tensor | None]:
+def _native(features: Tensor, sources: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
     outputs = _allocate(features, sources, *rest)
-    _core.sparse_max_pool(to_dlpack(features), as_rulebook(sources), *map(as_output, outputs))
+    _core.sparse_max_pool(
+        to_dlpack(features), as_rulebook(sources), *as_outputs(*outputs, rest[-1])
+    )
     return outputs
 
 
-def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor | None]) -> None:
+def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
     """The order of the taps does not matter here, so a submanifold plan's one table serves."""
     _, sources, targets, _ = inputs
     ctx.save_for_backward(output[1], sources if targets is None else targets)
@@ -64,10 +66,10 @@ def _differentiate(ctx: Any, grad_output: Tensor | None, _: object) -> tuple[Ten
 
 _forward = define(
     "sparse_max_pool(Tensor features, Tensor sources, Tensor? targets, bool with_winners)"
-    " -> (Tensor output, Tensor? winners)",
+    " -> (Tensor output, Tensor winners)",
     allocate=_allocate,
     native=_native,
-    portable=lambda features, sources, *_: _sparse_max_pool(features, sources),
+    portable=lambda *args: if_wanted(*_sparse_max_pool(*args[:2]), args[-1]),
     save=_save,
     backward=_differentiate,
     batched=False,

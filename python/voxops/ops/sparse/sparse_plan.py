@@ -130,33 +130,44 @@ _find_sites = define(
 )
 
 
+def link_sites(*args: Any) -> tuple[Tensor, Tensor | None]:
+    """A plan's two tables, between any two lists of sites. It takes its operator's arguments."""
+    sources, targets = _link(*args)
+    return sources, targets if args[-1] else None
+
+
 def _allocate_tables(
     coords: Tensor, shape: _Sizes, outputs: Tensor, output_shape: _Sizes, *rest: Any
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, ...]:
     _check_sites("coords", coords, shape)
     _check_sites("the output's coords", outputs, output_shape)
     kernel, *_, with_targets = rest
-    return (
-        coords.new_empty(*kernel, outputs.shape[0], dtype=torch.int32),
-        coords.new_empty(*kernel, coords.shape[0], dtype=torch.int32) if with_targets else None,
-    )
+    counts = outputs.shape[0], coords.shape[0] if with_targets else 0
+    return tuple(coords.new_empty(*kernel, count, dtype=torch.int32) for count in counts)
 
 
 def _native_tables(
     coords: Tensor, shape: _Sizes, outputs: Tensor, output_shape: _Sizes, *rest: Any
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, ...]:
     tables = _allocate_tables(coords, shape, outputs, output_shape, *rest)
-    flat = (None if table is None else as_output(table.flatten(0, -2)) for table in tables)
-    _core.link_sites(to_dlpack(coords), shape, to_dlpack(outputs), output_shape, rest[:-1], *flat)
+    (*window, with_targets), (sources, targets) = rest, (table.flatten(0, -2) for table in tables)
+    sides = to_dlpack(coords), shape, to_dlpack(outputs), output_shape
+    _core.link_sites(
+        *sides, window, as_output(sources), as_output(targets if with_targets else None)
+    )
     return tables
 
 
-# A plan's two tables, between any two lists of sites.
-link_sites = define(
+def _portable_tables(*args: Any) -> tuple[Tensor, ...]:
+    sources, targets = _link_sites(*args)
+    return sources, sources[..., :0] if targets is None else targets
+
+
+_link = define(
     "link_sites(Tensor coords, SymInt[] shape, Tensor output_coords, SymInt[] output_shape,"
-    f" {_WINDOW}, bool with_targets) -> (Tensor sources, Tensor? targets)",
+    f" {_WINDOW}, bool with_targets) -> (Tensor sources, Tensor targets)",
     allocate=_allocate_tables,
     native=_native_tables,
-    portable=_link_sites,
+    portable=_portable_tables,
     batched=False,
 )

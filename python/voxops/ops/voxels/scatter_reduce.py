@@ -2,7 +2,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
-import torch
 from torch import Tensor
 
 from ... import _core
@@ -16,6 +15,7 @@ from ...reference.voxels.scatter_reduce import (
     _scatter_reduce,
     _scatter_reduce_backward,
 )
+from .._winners import allocate_winners, as_outputs, if_wanted
 
 _check = Check("scatter_reduce")
 
@@ -102,24 +102,26 @@ def _check_rows(features: Tensor, index: Tensor) -> None:
 
 def _allocate(
     features: Tensor, index: Tensor, size: int, reduce: str, with_winners: bool
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor]:
     _check_rows(features, index)
-    output = features.new_empty(size, features.shape[1])
-    return output, torch.empty_like(output, dtype=torch.int64) if with_winners else None
+    return allocate_winners(features.new_empty(size, features.shape[1]), with_winners)
 
 
 def _native(
     features: Tensor, index: Tensor, size: int, reduce: str, with_winners: bool
-) -> tuple[Tensor, Tensor | None]:
+) -> tuple[Tensor, Tensor]:
     outputs = _allocate(features, index, size, reduce, with_winners)
     _core.scatter_reduce(
-        to_dlpack(features), to_dlpack(index), REDUCTIONS[reduce], *map(as_output, outputs)
+        to_dlpack(features),
+        to_dlpack(index),
+        REDUCTIONS[reduce],
+        *as_outputs(*outputs, with_winners),
     )
     return outputs
 
 
-def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor | None]) -> None:
-    ctx.save_for_backward(inputs[1], output[1])
+def _save(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
+    ctx.save_for_backward(inputs[1], output[1] if inputs[4] else None)
     ctx.reduce = inputs[3]
     ctx.set_materialize_grads(False)  # or the winners would get a gradient of zeros
 
@@ -132,10 +134,10 @@ def _differentiate(ctx: Any, grad_output: Tensor | None, _: object) -> tuple[Ten
 
 _forward = define(
     "scatter_reduce(Tensor features, Tensor index, SymInt size, str reduce, bool with_winners)"
-    " -> (Tensor output, Tensor? winners)",
+    " -> (Tensor output, Tensor winners)",
     allocate=_allocate,
     native=_native,
-    portable=lambda *args: _scatter_reduce(*args[:-1]),
+    portable=lambda *args: if_wanted(*_scatter_reduce(*args[:-1]), args[-1]),
     save=_save,
     backward=_differentiate,
     batched=False,

@@ -12,7 +12,8 @@ def sparse_conv(
     features: Tensor, weight: Tensor, plan: SparsePlan, bias: Tensor | None = None
 ) -> Tensor:
     """See `voxops.sparse_conv`."""
-    return _sparse_conv(*in_one_type(features, weight, bias), plan.sources).to(features.dtype)
+    rows, weight, bias = in_one_type(features, weight, bias)
+    return _sparse_conv(rows, weight, bias, plan.sources).to(features.dtype)
 
 
 def _sparse_conv(features: Tensor, weight: Tensor, bias: Tensor | None, sources: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ def _weight_gradient(grad_output: Tensor, features: Tensor, sources: Tensor) -> 
     """Unrounded."""
     grads, rows = widened(grad_output), widened(features)
     taps = [grads[outputs].T @ rows[inputs] for inputs, outputs in _pairs(sources, len(rows))]
-    return torch.stack(taps, 2).unflatten(2, sources.shape[:-1])
+    return torch.stack(taps, 2).view(*taps[0].shape, *sources.shape[:-1])
 
 
 def _pairs(sources: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:

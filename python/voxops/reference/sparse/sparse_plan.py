@@ -58,7 +58,8 @@ def _find_output_sites(
         on_stride = (corners % strides == 0).all(1)
         keys.append(torch.where(on_stride, _keys(corners // strides, output_shape), -1))
     key = torch.cat(keys).unique()
-    key, columns = key[key >= 0], []
+    key = key[key >= 0]
+    columns: list[Tensor] = []
     for size in reversed(output_shape):
         key, columns = key // max(size, 1), [key % max(size, 1), *columns]
     return torch.stack([key, *columns], 1)
