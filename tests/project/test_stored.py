@@ -1,4 +1,4 @@
-"""What release 0.1.0 wrote still opens. Its files are never regenerated."""
+"""What released versions wrote still opens. Their files are never regenerated."""
 
 import pickle
 from importlib import import_module
@@ -29,6 +29,18 @@ def test_a_saved_plan():
     torch.testing.assert_close(
         saved["plan"], voxops.splat_plan(saved["coords"], saved["grid_size"])
     )
+
+
+def test_saved_sparse_plans():
+    saved = torch.load(STORED.parent / "sparse_plans.pt")
+    for name, window in (
+        ("regular", {"stride": 2, "padding": 1}),
+        ("submanifold", {"submanifold": True}),
+    ):
+        assert type(saved[name]) is voxops.SparsePlan
+        torch.testing.assert_close(
+            saved[name], voxops.sparse_plan(saved["coords"], (5, 4), 3, **window)
+        )
 
 
 def test_an_exported_program():

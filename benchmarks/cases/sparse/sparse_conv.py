@@ -63,8 +63,9 @@ def _stage(channels: int, sensors: Sensors) -> tuple[Tensor, tuple[int, ...]]:
 
 
 def _operands(plan: voxops.SparsePlan, channels: int) -> list[Tensor]:
+    """The output has as many channels, up to 128."""
     generator = torch.Generator().manual_seed(0)
-    shapes = (len(plan.coords), channels), (channels, channels, 3, 3, 3)
+    shapes = (len(plan.coords), channels), (min(channels, 128), channels, 3, 3, 3)
     return [torch.randn(shape, generator=generator) for shape in shapes]
 
 

@@ -7,6 +7,7 @@
 #include "cpu/dense_rows.h"
 #include "cpu/isa.h"
 #include "cpu/row_tiles.h"
+#include "ops/pooling/roiaware_pool3d/gridded_box.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/pooling/roiaware_pool3d/cpu.cc"
@@ -47,12 +48,12 @@ class MemberSearch {
 
   // They last until this thread's next search.
   Members of(int64_t index, int thread) const {
-    const Box<R> box = box_at(index);
+    const GriddedBox<R> grid(box_at(index), scene_.grid);
     Member *first = members_.row(thread), *next = first;
     int32_t* counts = counts_.row(thread);
     std::fill_n(counts, scene_.cells(), 0);
-    for (const int64_t point : hits_.inside(box, thread)) {
-      const int64_t cell = scene_.cell_of(box, read_row<R, 3>(scene_.points, 0, point));
+    for (const int64_t point : hits_.inside(grid.box(), thread)) {
+      const int64_t cell = grid.cell_of(read_row<R, 3>(scene_.points, 0, point));
       if (counts[cell] == scene_.pooling.max_points) continue;
       *next++ = {cell, static_cast<int32_t>(point), counts[cell]++};
     }

@@ -9,6 +9,7 @@
 #include "cuda/elements.h"
 #include "cuda/launch.h"
 #include "geometry/boxes/inside-inl.h"
+#include "ops/pooling/roiaware_pool3d/gridded_box.h"
 #include "primitives/segment_reduce/extremum-inl.h"
 
 namespace voxops::ops::pooling::roiaware_pool3d {
@@ -26,26 +27,28 @@ struct Tally {
 // What the cells of all boxes hold. Tallies start as zeros, and the rest as anything.
 template <class R>
 struct Cells {
-  const Box<R>* boxes;
+  const GriddedBox<R>* boxes;
   Tally* tallies;
   R* values;         // sums or maxima, by cell and channel; null if they are not wanted
   int32_t* winners;  // likewise
 };
 
 template <class R>
-__global__ void prepare_boxes(const __grid_constant__ Scene scene, Box<R>* boxes) {
+__global__ void prepare_boxes(const __grid_constant__ Scene scene, GriddedBox<R>* boxes) {
   for_each_item(scene.boxes.rows(), [&](int64_t box) {
     const Row fields(scene.boxes, 0, box);
-    boxes[box] = {fields.template read_first<R, Box<R>::kFields>(), scene.pooling.origin};
+    boxes[box] = {{fields.template read_first<R, Box<R>::kFields>(), scene.pooling.origin},
+                  scene.grid};
   });
 }
 
 // Among the cells of all boxes, or -1.
 template <class R>
-__device__ int64_t locate(const Scene& scene, const Box<R>& box, int64_t index, int64_t point) {
+__device__ int64_t locate(const Scene& scene, const GriddedBox<R>& box, int64_t index,
+                          int64_t point) {
   const auto xyz = Row(scene.points, 0, point).template read_first<R, 3>();
-  if (!inside(hn::ScalableTag<R>(), box, xyz)) return -1;
-  return index * scene.cells() + scene.cell_of(box, xyz);
+  if (!inside(hn::ScalableTag<R>(), box.box(), xyz)) return -1;
+  return index * scene.cells() + box.cell_of(xyz);
 }
 
 // A warp calls this, a channel to a lane.
@@ -78,7 +81,7 @@ __global__ void fill_cells(const __grid_constant__ Scene scene, Cells<R> cells) 
   __shared__ std::array<int64_t, kTile> located;
   const int64_t points = scene.points.rows();
   for_each_task(scene.boxes.rows(), [&](int64_t index) {
-    const Box<R> box = cells.boxes[index];
+    const GriddedBox<R> box = cells.boxes[index];
     for (int64_t first = 0; first < points; first += kTile) {
       for (int i = thread_in_block(); i < kTile; i += kBlock) {
         located[i] = first + i < points ? locate(scene, box, index, first + i) : -1;
@@ -102,7 +105,7 @@ class FilledCells {
  public:
   FilledCells(const Scene& scene, bool with_values, bool with_winners, const Context& context)
       : count_(scene.boxes.rows() * scene.cells()),
-        boxes_(context, scene.boxes.rows() * int64_t{sizeof(Box<R>)}),
+        boxes_(context, scene.boxes.rows() * int64_t{sizeof(GriddedBox<R>)}),
         tallies_(context, count_),
         values_(context, with_values ? count_ * scene.features.columns() : 0),
         winners_(context, with_winners ? count_ * scene.features.columns() : 0) {
@@ -114,7 +117,7 @@ class FilledCells {
   Cells<R> on_device() const { return {boxes(), tallies_.data(), values_.data(), winners_.data()}; }
 
  private:
-  Box<R>* boxes() const { return reinterpret_cast<Box<R>*>(boxes_.data()); }
+  GriddedBox<R>* boxes() const { return reinterpret_cast<GriddedBox<R>*>(boxes_.data()); }
 
   int64_t count_;
   Scratch<std::byte> boxes_;

@@ -27,31 +27,27 @@ using primitives::segment_reduce::HWY_NAMESPACE::add_row;
 // Every tap reads a tile's rows, from L2. Every block reads a batch's, from L1.
 constexpr int64_t kTile = 512, kBatch = 64;
 
-template <class R>
-struct Pair {
-  const R* input;
-  const R* grad;
-};
-
-// Adds the pairs' outer products to `sums`, for some input channels and one panel of outputs.
+// Adds to `sums`, for some input channels, the outer products of the inputs and a panel's rows.
 template <int kVectors, int kRows = kBlockRows<kVectors>, class R>
-HWY_NOINLINE void add_products(std::span<const Pair<R>> pairs, Range inputs, int64_t column,
+HWY_NOINLINE void add_products(std::span<const R* const> inputs, Range channels, const R* panel,
                                R* sums, int64_t width) {
   const hn::ScalableTag<R> d;
-  for (; inputs.size() >= kRows; inputs.begin += kRows) {
+  for (; channels.size() >= kRows; channels.begin += kRows) {
     Block<R, kRows, kVectors> block;
     block.for_each([&](auto& sum, int /*row*/, int64_t /*column*/) HWY_ATTR { sum = hn::Zero(d); });
-    for (const auto [input, grad] : pairs) {
-      block.add([from = input + inputs.begin](int row) { return from[row]; }, grad + column);
+    const R* grad = panel;
+    for (const R* input : inputs) {
+      block.add([from = input + channels.begin](int row) { return from[row]; }, grad);
+      grad += kVectors * kVector<R>;
     }
-    block.for_each([&](auto& sum, int row, int64_t offset) HWY_ATTR {
-      R* to = sums + (inputs.begin + row) * width + column + offset;
+    block.for_each([&](auto& sum, int row, int64_t column) HWY_ATTR {
+      R* to = sums + (channels.begin + row) * width + column;
       hn::Store(hn::Load(d, to) + sum, d, to);
     });
   }
   if constexpr (kRows > 1) {
-    if (inputs.size() > 0)
-      add_products<kVectors, (kRows > 4 ? 4 : 1)>(pairs, inputs, column, sums, width);
+    if (channels.size() == 0) return;
+    add_products<kVectors, (kRows > 4 ? 4 : 1)>(inputs, channels, panel, sums, width);
   }
 }
 
@@ -70,15 +66,19 @@ void add_tile(const Operands<R>& in, const Rulebook& sources, int64_t tap, Range
   listed.list(sources, tap, tile);
   const Pieces batches = Pieces::at_most(ceil_div(listed.count, kBatch), listed.count);
   for (int64_t batch = 0; batch < batches.count(); ++batch) {
-    std::array<Pair<R>, kBatch> pairs;
-    const auto [first, last] = batches[batch];
-    for (int64_t i = first; i < last; ++i) {
-      pairs[i - first] = {in.features.first() + listed.inputs[i] * in.features.stride(),
-                          in.grads.first() + (tile.begin + listed.outputs[i]) * in.grads.stride()};
+    std::array<const R*, kBatch> inputs, grads;
+    const int64_t first = batches[batch].begin, count = batches[batch].size();
+    for (int64_t i = 0; i < count; ++i) {
+      inputs[i] = in.features.first() + listed.inputs[first + i] * in.features.stride();
+      grads[i] = in.grads.first() + (tile.begin + listed.outputs[first + i]) * in.grads.stride();
     }
-    for_each_panel<R>({0, in.width}, [&](auto vectors, int64_t column) {
-      add_products<vectors>(std::span<const Pair<R>>(pairs).first(last - first), {0, in.depth},
-                            column, sums, in.width);
+    for_each_panel<R>({0, in.width}, [&](auto vectors, int64_t column) HWY_ATTR {
+      // Every block reads it. In place, rows a power of two apart would share few sets of L1.
+      constexpr int64_t kWidth = vectors * kVector<R>;
+      HWY_ALIGN std::array<R, kBatch * kWidth> panel;
+      for (int64_t i = 0; i < count; ++i) copy_row(grads[i] + column, kWidth, &panel[i * kWidth]);
+      add_products<vectors>(std::span<const R* const>(inputs).first(count), {0, in.depth},
+                            panel.data(), sums + column, in.width);
     });
   }
 }
