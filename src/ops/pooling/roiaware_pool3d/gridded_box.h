@@ -1,7 +1,6 @@
 // A box with a grid of cells laid over it. The CPU and CUDA share its arithmetic.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -38,8 +37,9 @@ class GriddedBox {
 
     // A side of zero or infinite length may give NaN, which becomes the first step.
     constexpr int64_t step_at(R offset) const {
-      const R place = std::min(std::max(R{0}, offset / step), end);
-      return std::min(static_cast<int64_t>(place), steps - 1);
+      const R ratio = offset / step, place = ratio > 0 ? ratio : 0;
+      const auto whole = static_cast<int64_t>(place < end ? place : end);
+      return whole < steps ? whole : steps - 1;
     }
 
     int64_t steps;
