@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "python" / "voxops"
 
 # Each may import only those before it, and the private modules at the top of the package.
-LAYERS = ["_torch", "reference", "ops", "compat", "_records", "_selftest"]
+LAYERS = ["_torch", "reference", "ops", "nn", "compat", "_records", "_selftest"]
 
 
 def name_of(path):
@@ -77,6 +77,8 @@ def test_imports_keep_the_rules():
         ("ops.points._gather", "ops.points.knn"),
         ("ops.boxes.nms_bev", "reference.boxes.box_iou"),
         ("reference.boxes.nms_bev", "reference.boxes.box_iou"),
+        ("ops.sparse.sparse_conv", "nn._sites"),
+        ("nn._tensor", "compat._common.sparse"),
         ("_torch.library", "ops.points.knn"),
     ],
 )

@@ -79,7 +79,9 @@ def test_pickled_replacements_of_mmcv_functions(tmp_path):
         assert functions["furthest_point_sample"](torch.eye(3)[None], 2).tolist() == [[0, 1]]
 
 
-@pytest.mark.parametrize("module", [voxops, voxops.reference, mx_driving], ids=lambda m: m.__name__)
+@pytest.mark.parametrize(
+    "module", [voxops, voxops.nn, voxops.reference, mx_driving], ids=lambda m: m.__name__
+)
 def test_new_pickles_name_only_the_public_module(module):
     for value in filter(callable, (getattr(module, name) for name in module.__all__)):
         assert pickle.dumps(value, 0).startswith(f"c{module.__name__}\n".encode())
