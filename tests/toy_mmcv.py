@@ -77,6 +77,86 @@ def MultiScaleDeformableAttention(*args):
     return multi_scale_deformable_attn_pytorch(*args)
 """
 
+SPARSE_TENSOR = """
+class SparseConvTensor:
+    def __init__(self, features, indices, spatial_shape, batch_size, grid=None):
+        self.features, self.indices, self.spatial_shape = features, indices, spatial_shape
+        self.batch_size, self.grid, self.indice_dict = batch_size, grid, {}
+
+    def find_indice_pair(self, key):
+        return None if key is None else self.indice_dict.get(key)
+
+    def dense(self, channels_first=True):
+        return "theirs"
+"""
+
+SPARSE_CONVOLUTION = """
+import torch
+
+class SparseConvolution(torch.nn.Module):
+    ndim, stride, padding, dilation, output_padding, indice_key = 3, [1] * 3, 0, 1, [0] * 3, None
+    subm = transposed = inverse = False
+
+    def __init__(self, in_channels, out_channels, kernel_size, **options):
+        super().__init__()
+        vars(self).update(options, in_channels=in_channels, out_channels=out_channels)
+        self.kernel_size, self.conv1x1 = kernel_size, max(kernel_size) == 1
+        self.weight = torch.nn.Parameter(torch.randn(*kernel_size, in_channels, out_channels))
+        self.bias = torch.nn.Parameter(torch.randn(out_channels))
+
+    def forward(self, input):
+        return ext_module.indice_conv_forward(input)
+"""
+
+SPARSE_POOLING = """
+import torch
+
+class SparseMaxPool(torch.nn.Module):
+    ndim, padding, dilation, subm = 3, 0, 1, False
+
+    def __init__(self, kernel_size, stride):
+        super().__init__()
+        self.kernel_size, self.stride = kernel_size, stride
+
+    def forward(self, input):
+        return ext_module.indice_maxpool_forward(input)
+"""
+
+SCATTER = """
+import torch
+
+def dynamic_scatter(*args):
+    return ext_module.dynamic_point_to_voxel_forward(*args)
+
+class DynamicScatter(torch.nn.Module):
+    def forward_single(self, points, coors):
+        return dynamic_scatter(points, coors, "mean")
+
+    def forward(self, points, coors):
+        return "theirs"
+"""
+
+ROI_AWARE = """
+import torch
+
+class RoIAwarePool3dFunction(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, *args):
+        return ext_module.roiaware_pool3d_forward(*args)
+
+def RoIAwarePool3d(*options):
+    return lambda *tensors: RoIAwarePool3dFunction.apply(*tensors, *options)
+"""
+
+# By module: its source, and what `mmcv.ops` takes from it.
+VOXEL_MODULES = {
+    "roiaware_pool3d": (ROI_AWARE, ["RoIAwarePool3d"]),
+    "scatter_points": (SCATTER, ["DynamicScatter", "dynamic_scatter"]),
+    "sparse_conv": (SPARSE_CONVOLUTION, ["SparseConvolution"]),
+    "sparse_pool": (SPARSE_POOLING, ["SparseMaxPool"]),
+    "sparse_structure": (SPARSE_TENSOR, ["SparseConvTensor"]),
+}
+
 # Like BEVFormer, it takes the fallback by name, and has its own Function over the kernels.
 DETECTOR = """
 import torch
@@ -99,11 +179,16 @@ class Attention(torch.autograd.Function):
 
 OTHER_KERNELS = [
     "deform_conv_forward",
+    "dynamic_point_to_voxel_backward",
+    "dynamic_point_to_voxel_forward",
     "dynamic_voxelize_forward",
     "hard_voxelize_forward",
+    "indice_conv_forward",
+    "indice_maxpool_forward",
     "modulated_deform_conv_forward",
     "ms_deform_attn_backward",
     "ms_deform_attn_forward",
+    "roiaware_pool3d_forward",
     "roipoint_pool3d_forward",
 ]
 
@@ -113,6 +198,7 @@ def sources(cuda_version, without):
     exports = {
         **modules,
         **{module: [layer, f"{module}2d"] for module, layer in CONVOLUTIONS.items()},
+        **{module: names for module, (_, names) in VOXEL_MODULES.items()},
         "multi_scale_deform_attn": ["MultiScaleDeformableAttention"],
         "roipoint_pool3d": ["RoIPointPool3d"],
     }
@@ -125,6 +211,8 @@ def sources(cuda_version, without):
         "mmcv/ops/multi_scale_deform_attn.py": LOAD + ATTENTION,
         "toy_detector.py": LOAD + DETECTOR,
     }
+    for module, (source, _) in VOXEL_MODULES.items():
+        files[f"mmcv/ops/{module}.py"] = LOAD + source
     for module, layer in CONVOLUTIONS.items():
         files[f"mmcv/ops/{module}.py"] = LOAD + CONVOLUTION.format(module=module, layer=layer)
     for module, names in modules.items():

@@ -12,9 +12,14 @@ from . import __version__, _core
 from ._demo.layouts import MAX_COLUMNS, RAW_TYPES
 from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
 from ._selftest.command import run_check
-from .compat import _deformable_detr, _maptr, mx_driving
+from .compat import _deformable_detr, _maptr, mx_driving, spconv, torch_scatter
 from .compat._mmcv.patching import supported_names
 from .compat._transformers.patching import MODELS
+
+
+def _names_in(package: ModuleType) -> list[str]:
+    names = (name for name in package.__all__ if not isinstance(getattr(package, name), ModuleType))
+    return sorted(names, key=str.lower)
 
 
 def _print_info() -> None:
@@ -32,11 +37,13 @@ def _print_info() -> None:
     if CUDA_TURNED_OFF:
         print(f"{'':17}VOXOPS_CUDA=0 turns the CUDA kernels off")
     print("\nThe operators that voxops.compat.install() supplies:")
-    calls = [n for n in mx_driving.__all__ if not isinstance(getattr(mx_driving, n), ModuleType)]
     for module, names in {
         "mmcv.ops": supported_names(),
-        "mx_driving": sorted(calls, key=str.lower),
+        "mx_driving": _names_in(mx_driving),
         "mx_driving._C": mx_driving._C.__all__,
+        "torch_scatter": torch_scatter.__all__,
+        "spconv.pytorch": _names_in(spconv.pytorch),
+        "spconv.utils": spconv.utils.__all__,
         "transformers": MODELS,
         "extensions": [_deformable_detr.NAME, _maptr.NAME],
     }.items():

@@ -167,10 +167,10 @@ def test_install_gives_the_package_until_it_is_removed():
 @pytest.mark.parametrize(
     ("code", "error", "message"),
     [
-        ("import mx_driving; mx_driving.scatter_max", AttributeError, "not provided by voxops"),
+        ("import mx_driving; mx_driving.hypot", AttributeError, "not provided by voxops"),
         ("from mx_driving import _C; _C.knn_grad", AttributeError, "_C.knn_grad is not provided"),
-        ("import mx_driving.spconv", ModuleNotFoundError, "spconv is not provided by voxops"),
-        ("from mx_driving.ops.knn import Knn", ModuleNotFoundError, "ops is not provided"),
+        ("import mx_driving.dataset", ModuleNotFoundError, "dataset is not provided by voxops"),
+        ("from mx_driving.ops.knn import Knn", ModuleNotFoundError, "ops.knn is not provided"),
         ("from mx_driving import knn, hypot", ImportError, "mx_driving.hypot is not provided"),
         ("from mx_driving.common import hypot", ImportError, "common.hypot is not provided"),
         ("from voxops.compat.mx_driving import hypot", ImportError, "hypot is not provided"),

@@ -51,8 +51,15 @@ def test_info_names_the_forced_instruction_set():
 
 def test_info_lists_the_drop_ins_that_the_docs_do(capsys):
     _print_info()
-    lists = re.split(r"\n(?:mmcv.ops|mx_driving|transformers) ", capsys.readouterr().out)[1:]
-    pages = {"mmcv.md": "knn", "migration.md": "Voxelization", "deformable-models.md": "rt_detr"}
+    lists = re.split(
+        r"\n(?:mmcv.ops|mx_driving|spconv.pytorch|transformers) ", capsys.readouterr().out
+    )[1:]
+    pages = {
+        "mmcv.md": "knn",
+        "migration.md": "scatter_mul",
+        "sparse-networks.md": "SubMConv3d",
+        "deformable-models.md": "rt_detr",
+    }
     for names, (page, known) in zip(lists, pages.items(), strict=True):
         text = (Path(__file__).parents[2] / "docs" / "guide" / page).read_text()
         assert known in re.findall(r"\w+", names)

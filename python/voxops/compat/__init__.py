@@ -4,19 +4,23 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from .._switch import Handle, Switch
-from . import _deformable_detr, _maptr, mx_driving, sparse4d, sparsebev
+from . import _deformable_detr, _maptr, mx_driving, sparse4d, sparsebev, spconv, torch_scatter
 from ._common import aliases as _aliases
 from ._common import extensions as _extensions
 from ._mmcv import patching as _mmcv_patching
 from ._transformers import patching as _transformers_patching
 
-__all__ = ["install", "mx_driving", "sparse4d", "sparsebev"]
+__all__ = ["install", "mx_driving", "sparse4d", "sparsebev", "spconv", "torch_scatter"]
+
+# PyTorch Geometric has scatters of its own, and if it finds torch_scatter, it expects all of it.
+_OPTIONAL_SCATTER = {"torch_geometric.typing": lambda: True}
 
 
 def install() -> Handle:
-    """Makes DrivingSDK's and mmcv's operators, and deformable attention elsewhere, use voxops.
+    """Makes other libraries' 3D, sparse and deformable operators use voxops.
 
-    `import mx_driving` gives `voxops.compat.mx_driving`, unless DrivingSDK is installed.
+    `import mx_driving` gives `voxops.compat.mx_driving`, unless DrivingSDK is installed, and so
+    for `spconv` and `torch_scatter`. MMDetection3D does not see that `spconv` if mmcv is compiled.
 
     `mmcv.ops` is changed now, or whenever it is imported. It needs no compiled part. If it has one,
     that keeps the other operators, and the devices other than the CPU that it was built for.
@@ -34,6 +38,8 @@ def _enable() -> Callable[[], None]:
     undo = ExitStack()
     try:
         undo.callback(_aliases.stand_in("mx_driving", mx_driving))
+        undo.callback(_aliases.stand_in("spconv", spconv, _mmcv_patching.PREFERRED_TO_SPCONV))
+        undo.callback(_aliases.stand_in("torch_scatter", torch_scatter, _OPTIONAL_SCATTER))
         _mmcv_patching.patch(undo)
         _transformers_patching.patch(undo)
         for extension in (_deformable_detr, _maptr):

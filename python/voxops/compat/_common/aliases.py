@@ -3,16 +3,24 @@
 import dis
 import importlib.util
 import sys
-from collections.abc import Callable
-from importlib.abc import MetaPathFinder
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib.abc import Loader, MetaPathFinder
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from .imports import around_import
 from .missing import not_provided
 
 
-def stand_in(name: str, package: ModuleType) -> Callable[[], None]:
-    """Does nothing if the real library is there. Returns the function that undoes it."""
+def stand_in(
+    name: str, package: ModuleType, hidden_from: Mapping[str, Callable[[], bool]] | None = None
+) -> Callable[[], None]:
+    """Does nothing if the real library is there. Returns the function that undoes it.
+
+    `hidden_from` has the modules that only use the library if they find it, each with a test for
+    whether it is better off without the stand-in.
+    """
     if _is_installed(name):
         return lambda: None
     aliases = {
@@ -23,8 +31,14 @@ def stand_in(name: str, package: ModuleType) -> Callable[[], None]:
     finder = _MissingModules(name)
     sys.modules.update(aliases)
     sys.meta_path.insert(0, finder)
+    cancels = [
+        around_import(module, partial(_run_without, name, wanted))
+        for module, wanted in (hidden_from or {}).items()
+    ]
 
     def undo() -> None:
+        for cancel in cancels:
+            cancel()
         sys.meta_path.remove(finder)
         for alias in aliases:
             sys.modules.pop(alias, None)
@@ -42,6 +56,17 @@ def missing_attribute(module: str) -> Callable[[str], NoReturn]:
         raise (ImportError if importing else AttributeError)(not_provided(f"{module}.{name}"))
 
     return fail
+
+
+def _run_without(name: str, wanted: Callable[[], bool], loader: Loader, module: ModuleType) -> None:
+    modules: dict[str, Any] = sys.modules
+    if not wanted():
+        return loader.exec_module(module)
+    hidden, modules[name] = modules[name], None  # which makes importing it fail
+    try:
+        return loader.exec_module(module)
+    finally:
+        modules[name] = hidden
 
 
 def _is_installed(name: str) -> bool:

@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+Runner = Callable[[Loader, ModuleType], None]
+
 
 def when_imported(
     name: str, then: Callable[[ModuleType], None], otherwise: Loader | None = None
@@ -17,7 +19,17 @@ def when_imported(
     """
     if (module := sys.modules.get(name)) is not None:
         then(module)
-    watcher = _Watcher(name, then, otherwise)
+
+    def run(loader: Loader, module: ModuleType) -> None:
+        loader.exec_module(module)
+        then(module)
+
+    return around_import(name, run, otherwise)
+
+
+def around_import(name: str, run: Runner, otherwise: Loader | None = None) -> Callable[[], None]:
+    """Has `run` execute a module, if it is imported from now on. Returns what cancels this."""
+    watcher = _Watcher(name, run, otherwise)
     sys.meta_path.insert(0, watcher)
     return lambda: sys.meta_path.remove(watcher)
 
@@ -35,10 +47,8 @@ def rebind(pairs: Iterable[tuple[object, object]]) -> None:
 
 
 class _Watcher(MetaPathFinder):
-    def __init__(
-        self, name: str, then: Callable[[ModuleType], None], otherwise: Loader | None
-    ) -> None:
-        self._name, self._then, self._otherwise = name, then, otherwise
+    def __init__(self, name: str, run: Runner, otherwise: Loader | None) -> None:
+        self._name, self._run, self._otherwise = name, run, otherwise
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -51,13 +61,13 @@ class _Watcher(MetaPathFinder):
         if (spec is None or spec.loader is None) and self._otherwise is not None:
             spec = ModuleSpec(fullname, self._otherwise)
         if spec is not None and spec.loader is not None:
-            spec.loader = _Announcing(spec.loader, self._then)
+            spec.loader = _Running(spec.loader, self._run)
         return spec
 
 
-class _Announcing(Loader):
-    def __init__(self, loader: Loader, then: Callable[[ModuleType], None]) -> None:
-        self._loader, self._then = loader, then
+class _Running(Loader):
+    def __init__(self, loader: Loader, run: Runner) -> None:
+        self._loader, self._run = loader, run
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -68,5 +78,4 @@ class _Announcing(Loader):
     def exec_module(self, module: ModuleType) -> None:
         if module.__spec__ is not None:
             module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        self._then(module)
+        self._run(self._loader, module)

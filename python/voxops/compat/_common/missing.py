@@ -4,6 +4,8 @@
 _ORIGINALS = {
     "mmcv": ("a compiled mmcv in place of mmcv-lite", "mmcv.md"),
     "mx_driving": ("DrivingSDK (it needs an Ascend NPU)", "migration.md"),
+    "spconv": ("spconv itself", "sparse-networks.md"),
+    "torch_scatter": ("torch_scatter itself", "migration.md"),
 }
 
 

@@ -1,5 +1,6 @@
 """`mmcv._ext`, the module of compiled kernels, for an mmcv that has none."""
 
+import importlib
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader
@@ -51,6 +52,13 @@ def forget_stand_in() -> None:
         del sys.modules[NAME]
         if "mmcv" in sys.modules:
             vars(sys.modules["mmcv"]).pop("_ext", None)
+
+
+def is_compiled() -> bool:
+    try:
+        return importlib.import_module(NAME) is not STAND_IN
+    except ImportError:
+        return False
 
 
 def has_kernels_for(extension: ModuleType, device_type: str) -> bool:

@@ -15,7 +15,9 @@ from typing import Any
 from torch import Tensor
 
 from .._common.imports import rebind, when_imported
-from . import attention, boxes, convolution, extension, nms, points, voxels
+from .._common.sparse_containers import dense
+from .._common.voxel_reductions import roiaware_pool3d
+from . import attention, boxes, convolution, extension, nms, points, scatter, sparse, voxels
 
 Function = Callable[..., Any]
 
@@ -38,6 +40,7 @@ _WRAPPERS: dict[str, list[Function]] = {
         boxes.points_in_boxes_cpu,
         boxes.points_in_boxes_part,
     ],
+    "scatter_points": [scatter.dynamic_scatter],
     "three_interpolate": [points.three_interpolate],
     "three_nn": [points.three_nn],
     "voxelize": [voxels.voxelization],
@@ -48,14 +51,25 @@ _APPLIED: dict[tuple[str, str], Function] = {
     ("deform_conv", "DeformConv2dFunction"): convolution.deform_conv2d,
     ("modulated_deform_conv", "ModulatedDeformConv2dFunction"): convolution.modulated_deform_conv2d,
     ("multi_scale_deform_attn", "MultiScaleDeformableAttnFunction"): attention.apply,
+    ("roiaware_pool3d", "RoIAwarePool3dFunction"): roiaware_pool3d,
     ("roipoint_pool3d", "RoIPointPool3dFunction"): boxes.roipoint_pool3d,
 }
 
-# In `mmcv._ext`. MMDetection3D has its own wrapper for voxelization, and BEVFormer for attention.
+# By module, class and name, the methods of its layers and of its sparse tensor.
+_METHODS: dict[tuple[str, str, str], Function] = {
+    ("scatter_points", "DynamicScatter", "forward"): scatter.reduce_batch,
+    ("sparse_conv", "SparseConvolution", "forward"): sparse.convolve,
+    ("sparse_pool", "SparseMaxPool", "forward"): sparse.pool,
+    ("sparse_structure", "SparseConvTensor", "dense"): dense,
+}
+
+# In `mmcv._ext`. MMDetection3D has its own wrappers for voxels, and BEVFormer for attention.
 _KERNELS: list[Function] = [
     attention.ms_deform_attn_backward,
     attention.ms_deform_attn_forward,
     nms.nms,
+    scatter.dynamic_point_to_voxel_backward,
+    scatter.dynamic_point_to_voxel_forward,
     voxels.dynamic_voxelize_forward,
     voxels.hard_voxelize_forward,
 ]
@@ -64,18 +78,38 @@ _KERNELS: list[Function] = [
 _BUILT_ON_THEM = [
     "DeformConv2d",
     "DeformConv2dPack",
+    "DynamicScatter",
     "ModulatedDeformConv2d",
     "ModulatedDeformConv2dPack",
     "MultiScaleDeformableAttention",
     "PointsSampler",
     "QueryAndGroup",
+    "RoIAwarePool3d",
     "RoIPointPool3d",
+    "SparseConv2d",
+    "SparseConv3d",
+    "SparseConvTensor",
+    "SparseConvTranspose2d",
+    "SparseConvTranspose3d",
+    "SparseInverseConv2d",
+    "SparseInverseConv3d",
+    "SparseMaxPool2d",
+    "SparseMaxPool3d",
+    "SparseSequential",
+    "SubMConv2d",
+    "SubMConv3d",
     "Voxelization",
     "boxes_iou_bev",
     "nms",
     "nms_bev",
     "nms_normal_bev",
 ]
+
+# Where MMDetection3D, from 1.1 and before it, picks spconv's layers over mmcv's. With a compiled
+# mmcv it must go on using mmcv's CUDA kernels, and writing its checkpoints in mmcv's layout.
+PREFERRED_TO_SPCONV = dict.fromkeys(
+    ["mmdet3d.models.layers.spconv", "mmdet3d.ops.spconv"], extension.is_compiled
+)
 
 
 def supported_names() -> list[str]:
@@ -116,6 +150,12 @@ def _patch_wrappers(undo: ExitStack, ops: ModuleType) -> None:
         if owner := getattr(sys.modules.get(f"mmcv.ops.{module}"), name, None):
             _replace(undo, owner, "apply", _applying(owner, ours, compiled))
 
+    for (module, name, method), ours in _METHODS.items():
+        if owner := getattr(sys.modules.get(f"mmcv.ops.{module}"), name, None):
+            _replace(undo, owner, method, _by_device(ours, getattr(owner, method), compiled))
+    if owner := getattr(sys.modules.get("mmcv.ops.sparse_conv"), "SparseConvolution", None):
+        _replace(undo, owner, "_load_from_state_dict", sparse.weight_loader(owner))
+
 
 def _applying(owner: Any, ours: Function, compiled: ModuleType) -> object:
     """An `apply` that leaves a subclass its own passes, if it has any."""
@@ -143,7 +183,8 @@ def _by_device(ours: Function, theirs: Function, compiled: ModuleType) -> Functi
 
     @wraps(ours)
     def call(*args: Any, **kwargs: Any) -> Any:
-        tensors = (value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
+        values = (_tensor_in(value) for value in (*args, *kwargs.values()))
+        tensors = (value for value in values if isinstance(value, Tensor))
         device_type = next((tensor.device.type for tensor in tensors), "cpu")
         if not extension.has_kernels_for(compiled, device_type):
             result = ours(*args, **kwargs)
@@ -152,3 +193,8 @@ def _by_device(ours: Function, theirs: Function, compiled: ModuleType) -> Functi
         return theirs(*args, **kwargs)
 
     return call
+
+
+def _tensor_in(value: object) -> object:
+    """A sparse tensor's features."""
+    return getattr(value, "features", None) if hasattr(value, "indice_dict") else value

@@ -3,19 +3,24 @@
 import torch
 from torch import Tensor
 
+from ... import _pickling
 from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from ..._widening import widened
 from ...ops.pooling.voxel_pool import voxel_pool
 from ...ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
 from .._common.aliases import missing_attribute
 from .._common.casts import as_ints
+from ._voxel_codes import point_to_voxel, unique_voxel, voxel_to_point
 from .preprocess import roipoint_pool3d
 
 __all__ = [
     "grid_sampler3d_grad_v1",
     "npu_roipoint_pool3d_forward",
+    "point_to_voxel",
+    "unique_voxel",
     "voxel_pool_train_backward",
     "voxel_pooling_train",
+    "voxel_to_point",
 ]
 
 __getattr__ = missing_attribute("mx_driving._C")
@@ -119,3 +124,6 @@ def voxel_pool_train_backward(
 def _in_grid(triples: Tensor, sizes: tuple[int, int, int]) -> Tensor:
     below = torch.stack([triples[..., axis] < size for axis, size in enumerate(sizes)], -1)
     return (below & (triples >= 0)).all(-1)
+
+
+_pickling.pickle_under(__name__)

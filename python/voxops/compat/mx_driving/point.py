@@ -12,6 +12,7 @@ from .._common.points import (
     furthest_point_sample_with_dist,
     gather_points,
 )
+from .._common.voxel_reductions import dynamic_scatter
 from ._bev_pool import bev_pool, bev_pool_v2, bev_pool_v3
 from ._voxelization import Voxelization, voxelization
 
@@ -23,6 +24,7 @@ __all__ = [
     "furthest_point_sample_with_dist",
     "furthest_point_sampling",
     "group_points",
+    "npu_dynamic_scatter",
     "npu_furthest_point_sampling",
     "npu_group_points",
     "npu_voxel_pooling_train",
@@ -57,5 +59,6 @@ def group_points(features: Tensor, indices: Tensor) -> Tensor:
     return gather_points(features, indices)
 
 
+npu_dynamic_scatter = dynamic_scatter
 npu_furthest_point_sampling = furthest_point_sampling
 npu_group_points = group_points
