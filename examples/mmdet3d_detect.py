@@ -38,6 +38,11 @@ STOCK_CONFIGS = {
     "votenet": "votenet/votenet_8xb16_sunrgbd-3d.py",
     "3dssd": "3dssd/3dssd_4xb4_kitti-3d-car.py",
     "pointpillars": "pointpillars/pointpillars_hv_secfpn_8xb6-160e_kitti-3d-3class.py",
+    "second": "second/second_hv_secfpn_8xb6-80e_kitti-3d-3class.py",
+    "second-dynamic": "dynamic_voxelization/second_dv_secfpn_8xb2-cosine-80e_kitti-3d-3class.py",
+    "centerpoint": "centerpoint/centerpoint_voxel0075_second_secfpn_8xb4-cyclic-20e_nus-3d.py",
+    "pvrcnn": "pv_rcnn/pv_rcnn_8xb2-80e_kitti-3d-3class.py",
+    "parta2": "parta2/parta2_hv_secfpn_8xb2-cyclic-80e_kitti-3d-3class.py",
 }
 ORIGINS = {"bottom": (0.5, 0.5, 0.0), "center": (0.5, 0.5, 0.5)}
 BOXES_ALONE = {"points", "gt_bboxes_3d", "gt_labels_3d"}

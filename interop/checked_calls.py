@@ -1,4 +1,4 @@
-"""Runs a script, and compares each call that `voxops.compat` makes with `voxops.reference`.
+"""Runs a script, and compares each call that the drop-ins make with `voxops.reference`.
 
     python checked_calls.py SCRIPT [ARGUMENTS]
 
@@ -8,12 +8,15 @@ was not empty, and so had something to compare.
 
 import inspect
 import json
+import math
 import runpy
 import sys
 from collections import Counter
+from functools import partial
 
 import torch
 
+import voxops
 from voxops._records import all_records
 from voxops.ops.boxes.box_iou import overlap_bev
 from voxops.reference.boxes.box_iou import _overlap_bev
@@ -30,6 +33,9 @@ SPECIFICATIONS = {
     overlap_bev: (_overlap_bev, {}),
     **{record.function: (record.reference, tolerances_of(record)) for record in all_records()},
 }
+
+IN_FLOAT64 = {voxops.roiaware_pool3d, voxops.scatter_reduce, voxops.sparse_conv}
+VALUES = "features", "weight", "bias"  # their arguments that may need a gradient
 
 compared = Counter()
 
@@ -77,12 +83,81 @@ def gradient_check(name, specification, args):
     return hook
 
 
+def checked_in_float64(operator):
+    """For an operator that sums or selects. Checks the gradient of each argument that has one."""
+    name, signature = operator.__name__, inspect.signature(operator)
+    specification, _ = SPECIFICATIONS[operator]
+
+    def call(*args, **kwargs):
+        arguments = signature.bind(*args, **kwargs).arguments
+        values = {key: arguments[key] for key in VALUES if arguments.get(key) is not None}
+        # Hooks on an alias see only this call's share of a gradient.
+        aliases = {key: value.view_as(value) for key, value in values.items()}
+        actual = operator(**arguments | aliases)
+        exact = {key: value.detach().double() for key, value in values.items()}
+        terms, terms_backward = terms_in(name, arguments)
+
+        def evaluate(inputs):
+            return specification(**arguments | inputs)
+
+        selects = terms == 0
+        magnitudes = exact if selects else {key: value.abs() for key, value in exact.items()}
+        assert_rounded(name, actual, evaluate(exact), evaluate(magnitudes).abs(), terms)
+        compared[name] += actual.numel() > 0
+        if name == "roiaware_pool3d":
+            compared["cells with points pooled"] += int(actual.any(-1).sum())
+
+        def pulled_back(inputs, key, grad):
+            leaf = inputs[key].clone().requires_grad_()
+            with torch.enable_grad():
+                return torch.autograd.grad(evaluate(inputs | {key: leaf}), leaf, grad)[0]
+
+        def check_gradient(key, result):
+            expected = pulled_back(exact, key, incoming[0])
+            sizes = pulled_back(magnitudes, key, incoming[0].abs())
+            assert_rounded(f"{name}'s {key} gradient", result, expected, sizes, terms_backward[key])
+            compared[f"{name} backward"] += 1
+
+        incoming = []
+        if actual.requires_grad:
+            actual.register_hook(lambda grad: incoming.append(grad.double()))
+            for key, alias in aliases.items():
+                if alias.requires_grad:
+                    alias.register_hook(partial(check_gradient, key))
+        return actual
+
+    return call
+
+
+def terms_in(name, arguments):
+    """At most how many are summed in an element of the result, and in one of each gradient."""
+    rows = len(arguments["features"])
+    if name == "sparse_conv":
+        outputs, inputs, *kernel = arguments["weight"].shape
+        taps, sites = math.prod(kernel), len(arguments["plan"].coords)
+        return taps * inputs, {"features": taps * outputs, "weight": sites, "bias": sites}
+    sums = arguments.get("reduce", "sum") in ("sum", "mean")
+    if name == "scatter_reduce":
+        longest = int((arguments["index"] + 1).bincount(minlength=2)[1:].max())
+        return longest * sums, {"features": 1}
+    return min(arguments["max_points"], rows) * sums, {"features": len(arguments["boxes"])}
+
+
+def assert_rounded(name, actual, exact, magnitudes, terms):
+    """A sum's n roundings fall on either side, so its error grows as the root of n."""
+    bound = (math.sqrt(terms) + 1) * torch.finfo().eps * magnitudes + torch.finfo().tiny
+    excess = (actual.detach() - exact).abs() - (bound if terms else 0)
+    assert actual.shape == exact.shape, name
+    assert (excess <= 0).all(), f"{name}: {excess.max()} beyond its rounding"
+
+
 def check_every_operator():
     for module_name, module in list(sys.modules.items()):
-        if module_name.startswith(("voxops.compat._mmcv.", "voxops.compat._common.")):
+        if module_name.startswith(("voxops.compat.", "voxops.nn.")):
             for name, value in list(vars(module).items()):
                 if inspect.isfunction(value) and value in SPECIFICATIONS:
-                    setattr(module, name, checked(value))
+                    wrap = checked_in_float64 if value in IN_FLOAT64 else checked
+                    setattr(module, name, wrap(value))
 
 
 if __name__ == "__main__":

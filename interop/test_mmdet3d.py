@@ -18,11 +18,26 @@ POINTNET = {"furthest_point_sample", "ball_query", "group_points", "group_points
 UPSAMPLING = {"knn", "interpolate_points", "interpolate_points backward"}
 NMS = {"nms_bev", "boxes suppressed"}
 ROI_POOLING = {"roipoint_pool3d", "boxes with points pooled"}
+SPARSE = {"sparse_plan", "sparse_conv", "sparse_conv backward"}
+ROI_AWARE = {"roiaware_pool3d", "roiaware_pool3d backward", "cells with points pooled"}
+SECOND_STAGE = {*SPARSE, *NMS, "voxelize", "points_in_boxes", "overlap_bev"}
 REACHED = {
     "pointrcnn": {*POINTNET, *UPSAMPLING, *NMS, *ROI_POOLING, "points_in_boxes", "overlap_bev"},
     "votenet": {*POINTNET, *UPSAMPLING, "points_in_boxes_mask"},  # its NMS is its own Python
     "3dssd": {*POINTNET, *NMS, "sample_by_distances", "points_in_boxes_mask"},
     "pointpillars": {*NMS, "voxelize"},
+    "second": {*SPARSE, *NMS, "voxelize"},
+    "second-dynamic": {*SPARSE, *NMS, "voxel_coords", "unique_voxels", "scatter_reduce"},
+    "centerpoint": {*SPARSE, *NMS, "voxelize"},
+    "pvrcnn": {*SECOND_STAGE, *POINTNET},
+    "parta2": {*SECOND_STAGE, *ROI_AWARE, "sparse_max_pool", "scatter_reduce"},
+}
+# Each family of configs that takes a point cloud, but does not predict, and what its error says.
+LACKING = {
+    "fcaf3d": "MinkowskiEngine",
+    "imvotenet": "roi_align",
+    "minkunet": "NVIDIA|CUDA|cuda",  # its preprocessing calls `.cuda()`
+    "spvcnn": "Torchsparse",
 }
 
 
@@ -57,13 +72,18 @@ def room(tmp_path_factory):
     return folder / "room.npy", folder / "room.json"
 
 
+def labelled_scan(folder, model):
+    if model == "centerpoint":
+        return folder / "nuscenes.pcd.bin", folder / "nuscenes.json"
+    return folder / "kitti.bin", folder / "kitti.json"
+
+
 @pytest.mark.parametrize("model", REACHED)
 def test_each_model_predicts_and_trains_on_what_the_reference_gives(mmdet3d, model, request):
     if model == "votenet":
         scan, truth = request.getfixturevalue("room")
     else:
-        folder = request.getfixturevalue("real_data")
-        scan, truth = folder / "kitti.bin", folder / "kitti.json"
+        scan, truth = labelled_scan(request.getfixturevalue("real_data"), model)
     arguments = model, scan, "--train", truth, "--repeats=0"
     report = mmdet3d.run(HERE / "checked_calls.py", EXAMPLE, *arguments)
     print(report)
@@ -76,10 +96,55 @@ def test_each_model_predicts_and_trains_on_what_the_reference_gives(mmdet3d, mod
     assert moved > 0.9 * tensors
 
 
-def test_the_share_of_time_in_voxops_is_reported(mmdet3d, real_data):
-    report = mmdet3d.run(EXAMPLE, "pointrcnn", real_data / "kitti.bin")
+@pytest.mark.parametrize(
+    "model", ["pointrcnn", "second", "second-dynamic", "centerpoint", "pvrcnn", "parta2"]
+)
+def test_the_share_of_time_in_voxops_is_reported(mmdet3d, real_data, model):
+    report = mmdet3d.run(EXAMPLE, model, labelled_scan(real_data, model)[0])
     print(report)
     assert 0 < float(re.search(r"(\S+)% of it in voxops", report)[1]) < 100
+
+
+def test_which_families_predict(mmdet3d, real_data):
+    report = mmdet3d.run(HERE / "mmdet3d_families.py", real_data)
+    print(report)
+    failures = {name: why for name, why in json.loads(report.splitlines()[-1]).items() if why}
+    assert set(failures) == set(LACKING)
+    assert all(re.search(reason, failures[name]) for name, reason in LACKING.items())
+
+
+@pytest.fixture(scope="module")
+def real_spconv(mmdet3d):
+    """A folder that holds it. In the environment itself, it would displace the stand-in."""
+    mmdet3d.install("--target", mmdet3d.folder / "real", "spconv==2.3.8")
+    return mmdet3d.folder / "real"
+
+
+def test_each_sparse_layer_and_gradient_is_spconvs(mmdet3d, real_spconv):
+    assert "5 networks agree" in mmdet3d.run(HERE / "real_spconv.py", real_spconv, "layers")
+
+
+def test_the_voxel_generators_are_spconvs(mmdet3d, real_spconv, real_data):
+    arguments = real_spconv, "voxels", real_data / "kitti.bin"
+    assert "2 grids agree" in mmdet3d.run(HERE / "real_spconv.py", *arguments)
+
+
+def test_backbones_give_spconvs_results_from_either_checkpoint(
+    mmdet3d, real_spconv, real_data, tmp_path
+):
+    def run(layers, name, *checkpoint):
+        mmdet3d.run(HERE / "sparse_backbones.py", layers, real_data, tmp_path / name, *checkpoint)
+        return torch.load(tmp_path / name)["results"]
+
+    results = {"mmcv's layers": run("mmcv", "old")}
+    expected = run(real_spconv, "new", tmp_path / "old")  # which MMDetection3D converts
+    for layers, name in [("stand-in", "old"), ("stand-in", "new"), ("mmcv", "new")]:
+        results[f"{layers}, {name} layout"] = run(layers, "other", tmp_path / name)
+    assert len(expected) == 4
+    for case, actual in results.items():
+        errors = {key: float((actual[key] - y).norm() / y.norm()) for key, y in expected.items()}
+        print(case, errors)
+        assert all(error < 1e-5 for error in errors.values())
 
 
 def test_a_users_config_and_checkpoint_are_used(mmdet3d, room, tmp_path):
