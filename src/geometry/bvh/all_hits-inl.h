@@ -6,10 +6,12 @@
 #define VOXOPS_BVH_ALL_HITS_INL_H
 #endif
 
+#include <algorithm>
 #include <span>
 
-#include "geometry/bvh/batched_search-inl.h"
 #include "geometry/bvh/forest.h"
+#include "geometry/bvh/node-inl.h"
+#include "geometry/bvh/partial_sort-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::bvh::HWY_NAMESPACE {
@@ -17,7 +19,7 @@ namespace voxops::geometry::bvh::HWY_NAMESPACE {
 template <class R, class Region>
 class AllHits {
  public:
-  // `points` is one cloud, of 1 to `kMaxPoints`. It will be searched for `region(0)` to
+  // `points` is one cloud, of 1 to 2^30. It will be searched for `region(0)` to
   // `region(searches - 1)`, by at most so many threads.
   template <class RegionOf>
   AllHits(const ConstTable& points, int64_t searches, const RegionOf& region, int64_t threads,
@@ -29,32 +31,51 @@ class AllHits {
             [&](Bvh<R>& tree, int64_t /*cloud*/, Range rows, std::byte* workspace) {
               build_for_searches(tree, points, 0, rows, searches, region, workspace);
             }),
-        workspace_(context, threads, Search::workspace_size(1, points_)),
+        ids_(context, 2 * threads, points_ + kFanout + kRankSortSize),
         hits_(context, threads, points_) {}
 
-  // Their rows, ascending. The caller may change them, until this thread searches again.
-  std::span<int64_t> inside(const Region& region, int thread) const {
-    const std::span all(hits_.row(thread), points_);
-    size_t count = 0;
+  // Their rows, ascending. They last until this thread searches again.
+  std::span<const int64_t> inside(const Region& region, int thread) const {
+    int64_t *first = hits_.row(thread), *next = first;
+    if (holds_no_point(region)) return {};
     for (const auto& tree : forest_.of(0)) {
-      Search search(tree.bvh, tree.bvh.points(), workspace_.row(thread));
-      search.add(region, all.subspan(count));
-      search.run();
-      for (int64_t& hit : search.finish(0)) {
-        hit += tree.first_row;
-        ++count;
+      const std::span found = search(tree.bvh, region, ids_.row(int64_t{2} * thread));
+      const std::span rows(next, found.size());
+      if (tree.bvh.sorted()) {
+        sort_smallest(found, {0, tree.bvh.points()}, ids_.row(int64_t{2} * thread + 1), rows);
+      } else {
+        std::ranges::copy(found, next);
       }
+      for (int64_t& row : rows) row += tree.first_row;
+      next += rows.size();
     }
-    return all.first(count);
+    return {first, next};
   }
 
  private:
-  using Search = BatchedSearch<R, Region>;
+  // The arguments are copies, so that the stores cannot alias them.
+  static std::span<int32_t> search(const Bvh<R> tree, const Region region, int32_t* found) {
+    size_t count = 0;
+    tree.search(
+        [&](int level, int64_t index) HWY_ATTR {
+          const BvhNode<R>& node = tree.node(level, index);
+          return bits_touching(node, region) & bits_below(node.min_id.data(), kNoPoint);
+        },
+        [&](int64_t leaf) HWY_ATTR {
+          const int32_t* ids = tree.ids() + leaf * kFanout;
+          count += compress_store(
+              bits_inside(tree, leaf, region),
+              [ids](auto d, int64_t i) HWY_ATTR { return hn::Load(d, ids + i); }, found + count);
+          return true;
+        });
+    return {found, count};
+  }
+
   static constexpr int64_t kShortestTree = 4096;
 
   int64_t points_;
   Forest<R> forest_;
-  Scratch<int32_t> workspace_;
+  Scratch<int32_t> ids_;  // for each thread, those found and room to sort them
   Scratch<int64_t> hits_;
 };
 
