@@ -3,7 +3,7 @@
 //   points    (N, 3)           features' type, or float32 beside a half type; N is at most 2^30
 //   features  (N, C)           any float type
 //   boxes     (R, 7)           as points; see box.h
-//   output    (R, X, Y, Z, C)  features' type
+//   output    (R, X, Y, Z, C)  features' type; X * Y * Z is at most 2^30
 //
 // A point at u along a box's length, from its centre, is in cell trunc((u + dx / 2) / (dx / X)), or
 // the last if that is beyond the grid; and so across its width, and up from its bottom. It counts

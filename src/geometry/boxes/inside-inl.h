@@ -15,13 +15,19 @@ namespace voxops::geometry::boxes::HWY_NAMESPACE {
 using namespace boxes;
 using namespace geometry::HWY_NAMESPACE;
 
+// From the box's origin: along its length, across its width, and up.
 template <class D, class R>
-HWY_INLINE hn::Mask<D> inside(D d, const Box<R>& box, const Triple<D>& point) {
+HWY_INLINE Triple<D> in_frame_of(D d, const Box<R>& box, const Triple<D>& point) {
   const auto dx = point[0] - hn::Set(d, box.origin[0]);
   const auto dy = point[1] - hn::Set(d, box.origin[1]);
-  const auto dz = point[2] - hn::Set(d, box.origin[2]);
-  const auto along = dx * hn::Set(d, box.cos) + dy * hn::Set(d, box.sin);
-  const auto across = dy * hn::Set(d, box.cos) - dx * hn::Set(d, box.sin);
+  return {dx * hn::Set(d, box.cos) + dy * hn::Set(d, box.sin),
+          dy * hn::Set(d, box.cos) - dx * hn::Set(d, box.sin),
+          point[2] - hn::Set(d, box.origin[2])};
+}
+
+template <class D, class R>
+HWY_INLINE hn::Mask<D> inside(D d, const Box<R>& box, const Triple<D>& point) {
+  const auto [along, across, dz] = in_frame_of(d, box, point);
   return hn::And(hn::And(hn::Lt(hn::Abs(along), hn::Set(d, box.half_length)),
                          hn::Lt(hn::Abs(across), hn::Set(d, box.half_width))),
                  hn::And(hn::Ge(dz, hn::Set(d, box.lowest)), hn::Le(dz, hn::Set(d, box.highest))));

@@ -8,14 +8,13 @@
 #include "cuda/copy.h"
 #include "cuda/elements.h"
 #include "cuda/launch.h"
-#include "geometry/boxes/inside-inl.h"
-#include "ops/pooling/roiaware_pool3d/gridded_box.h"
+#include "ops/pooling/roiaware_pool3d/gridded_box-inl.h"
 #include "primitives/segment_reduce/extremum-inl.h"
 
 namespace voxops::ops::pooling::roiaware_pool3d {
 namespace {
 
-using namespace geometry::boxes::HWY_NAMESPACE;
+using namespace HWY_NAMESPACE;
 using namespace primitives::segment_reduce;
 using namespace primitives::segment_reduce::HWY_NAMESPACE;
 
@@ -47,8 +46,8 @@ template <class R>
 __device__ int64_t locate(const Scene& scene, const GriddedBox<R>& box, int64_t index,
                           int64_t point) {
   const auto xyz = Row(scene.points, 0, point).template read_first<R, 3>();
-  if (!inside(hn::ScalableTag<R>(), box.box(), xyz)) return -1;
-  return index * scene.cells() + box.cell_of(xyz);
+  if (!inside(hn::ScalableTag<R>(), box.box, xyz)) return -1;
+  return index * scene.cells() + box.cell_of(hn::ScalableTag<R>(), xyz);
 }
 
 // A warp calls this, a channel to a lane.

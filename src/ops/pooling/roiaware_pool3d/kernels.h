@@ -14,9 +14,9 @@ struct Scene {
   ConstTable features;
   ConstTable boxes;
   RoiPooling pooling;
-  std::array<int64_t, 3> grid;
+  std::array<int32_t, 3> grid;
 
-  constexpr int64_t cells() const { return grid[0] * grid[1] * grid[2]; }
+  constexpr int64_t cells() const { return int64_t{grid[0]} * grid[1] * grid[2]; }
   constexpr bool is_max() const { return pooling.reduction == Reduction::kMax; }
 };
 

@@ -11,8 +11,8 @@
 #include <array>
 #include <type_traits>
 
+#include "cpu/real_rows.h"
 #include "cpu/simd-inl.h"
-#include "cpu/table_io.h"
 #include "ops/sparse/sparse_conv/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,34 +22,6 @@ using namespace cpu::HWY_NAMESPACE;
 
 template <class R>
 inline constexpr int64_t kVector = kLanes<hn::ScalableTag<R>>;
-
-// Rows in the type of the arithmetic, whose length is a multiple of `step`: the table's own if they
-// are such, and otherwise a copy that is padded with zeros.
-template <class R>
-class RealRows {
- public:
-  RealRows(const ConstTable& table, int64_t step, const Context& context)
-      : copy_(context, 0),
-        first_(static_cast<const R*>(table.data())),
-        stride_(table.row_stride()) {
-    const bool usable = table.dtype() == kDType<R> && table.columns() % step == 0 &&
-                        (table.columns() == 1 || table.column_stride() == 1);
-    if (usable || table.elements() == 0) return;
-    stride_ = round_up(table.columns(), step);
-    copy_ = Scratch<R>(context, table.rows() * stride_);
-    first_ = copy_.data();
-    if (stride_ > table.columns()) std::fill_n(copy_.data(), table.rows() * stride_, R{0});
-    pack_table(table, row_major(copy_.data(), stride_), context);
-  }
-
-  const R* first() const { return first_; }
-  int64_t stride() const { return stride_; }
-
- private:
-  Scratch<R> copy_;
-  const R* first_;
-  int64_t stride_;
-};
 
 // The outputs of a tile that have an input at one tap.
 struct Pairs {
