@@ -26,8 +26,9 @@ std::vector<std::vector<int64_t>> find_members(const Array& points, const Array&
       const double x = local.real() / box(3) + 0.5, y = local.imag() / box(4) + 0.5;
       const double z =
           (points[3 * p + 2] - box(2)) / box(5) + (pooling.origin == BoxOrigin::kCenter ? 0.5 : 0);
-      if (const bool inside = x > 0 && x < 1 && y > 0 && y < 1 && z >= 0 && z <= 1; !inside)
+      if (const bool inside = x > 0 && x < 1 && y > 0 && y < 1 && z >= 0 && z <= 1; !inside) {
         continue;
+      }
       const auto step = [](double place, int64_t steps) {
         return std::min(static_cast<int64_t>(place * static_cast<double>(steps)), steps - 1);
       };

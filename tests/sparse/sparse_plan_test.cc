@@ -15,8 +15,9 @@ using Site = std::array<int64_t, 3>;  // a sample and two axes
 
 Array as_array(const std::vector<Site>& sites, DType dtype = DType::kInt64) {
   Array coords(dtype, {std::ssize(sites), 3});
-  for (int64_t i = 0; i < coords.size(); ++i)
+  for (int64_t i = 0; i < coords.size(); ++i) {
     coords.set(i, static_cast<double>(sites[i / 3][i % 3]));
+  }
   return coords;
 }
 
@@ -43,8 +44,9 @@ void check_links(const std::vector<Site>& inputs, const std::vector<Site>& outpu
     const int64_t input =
         std::ranges::find(inputs, read_by(outputs[output], tap, window)) - inputs.begin();
     ASSERT_EQ(sources[i], input == std::ssize(inputs) ? -1 : input);
-    if (input < std::ssize(inputs))
+    if (input < std::ssize(inputs)) {
       expected[tap * std::ssize(inputs) + input] = static_cast<double>(output);
+    }
   }
   EXPECT_EQ(targets.values(), expected);
 }

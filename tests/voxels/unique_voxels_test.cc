@@ -17,8 +17,9 @@ void check_unique(const Array& coords, const Context& context) {
   std::map<std::vector<double>, std::vector<int64_t>> rows_of;
   for (int64_t row = 0; row < count; ++row) {
     const std::vector voxel(all.begin() + row * columns, all.begin() + (row + 1) * columns);
-    if (std::ranges::all_of(voxel, [](double value) { return value >= 0; }))
+    if (std::ranges::all_of(voxel, [](double value) { return value >= 0; })) {
       rows_of[voxel].push_back(row);
+    }
   }
 
   const Array voxels(DType::kInt64, coords.shape()), counts(DType::kInt64, {count});

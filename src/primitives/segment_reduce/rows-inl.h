@@ -72,7 +72,8 @@ struct Leaders {
 
   // Those of a later segment.
   HWY_INLINE Leaders operator[](int64_t segment) const {
-    return {values + segment * columns, winners ? winners + segment * columns : nullptr, columns};
+    return {values + segment * columns, winners == nullptr ? nullptr : winners + segment * columns,
+            columns};
   }
 
   // A segment's first row wins every column, whatever is there.

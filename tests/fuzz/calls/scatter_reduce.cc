@@ -23,8 +23,9 @@ void call_scatter_reduce(Trial& t) {
   }
   const auto grad = t.input(dtype, {cells, channels}, {}, Reads::kSome);
   std::optional<ConstView> winners;
-  if (has_winners)
+  if (has_winners) {
     winners = t.input(kInt64, {cells, channels}, below(rows), Reads::kSome, kContiguous);
+  }
   const auto result = t.output(dtype, {rows, channels}, kAnyStrides);
   t.call([&](const Context& c) {
     scatter_reduce_backward(grad, index, reduction, winners, result, c);

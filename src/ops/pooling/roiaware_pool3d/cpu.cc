@@ -131,8 +131,9 @@ void pool(const Scene& scene, const Table& output, const Context& context) {
   fill_row_tiles<R>(output, scene.cells(), team, context,
                     [&](int64_t box, Range /*all*/, R* cells, int thread) {
                       const Members members = search.of(box, thread);
-                      if (!scene.is_max())
+                      if (!scene.is_max()) {
                         return find_means(members, features, output.columns(), cells);
+                      }
                       find_leaders(members, features.first(), features.stride(),
                                    {cells, nullptr, output.columns()});
                     });

@@ -59,7 +59,7 @@ class PackedWeight {
 };
 
 // Adds each pair's input times the panel to its output, whose rows are `width` apart in `sums`.
-// The pairs are padded to whole blocks.
+// The pairs are padded to whole blocks, and their inputs by one more, for prefetching.
 template <int kVectors, class R>
 HWY_NOINLINE void multiply_panel(const Pairs& pairs, const RealRows<R>& features, const R* panel,
                                  int64_t depth, R* sums, int64_t width) {
@@ -74,8 +74,7 @@ HWY_NOINLINE void multiply_panel(const Pairs& pairs, const RealRows<R>& features
     for (int row = 0; row < kRows; ++row) {
       inputs[row] = rows + pairs.inputs[first + row] * stride;
       outputs[row] = sums + pairs.outputs[first + row] * width;
-      const R* next = rows + pairs.inputs[first + kRows + row] * stride;
-      __builtin_prefetch(next);
+      __builtin_prefetch(rows + pairs.inputs[first + kRows + row] * stride);
     }
     Block<R, kRows, kVectors> block;
     block.for_each([&](auto& sum, int row, int64_t column)
@@ -125,8 +124,9 @@ void convolve(const ConstTable& features, const ConstTable& weight,
   team.for_each(tiles.count(), [&](int64_t task, int thread) {
     const Range tile = tiles[task];
     R* sums = all_sums.row(thread);
-    for (int64_t row = 0; row <= tile.size(); ++row)
+    for (int64_t row = 0; row <= tile.size(); ++row) {
       copy_row(initial.data(), width, sums + row * width);
+    }
     for (int64_t tap = 0; tap < sources.taps() && packed.depth() > 0; ++tap) {
       add_tap(inputs, packed, sources, tap, tile, sums);
     }

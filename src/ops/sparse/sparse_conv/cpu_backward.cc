@@ -138,8 +138,9 @@ void bias_gradient(const ConstTable& grad_output, const Table& grad_bias, const 
           add_row(grads.first<T>(0) + row * grads.stride(), channels, sums.row(chunk));
         }
       });
-  for (int64_t chunk = 1; chunk < chunks.count(); ++chunk)
+  for (int64_t chunk = 1; chunk < chunks.count(); ++chunk) {
     add_row(sums.row(chunk), channels, sums.row(0));
+  }
   write_tile(grad_bias, 0, {0, channels}, {0, 1}, row_major(sums.row(0), 1));
 }
 

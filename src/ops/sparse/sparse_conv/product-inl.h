@@ -90,8 +90,9 @@ class Block {
     for (int row = 0; row < kRows; ++row) {
       const auto factor = hn::Set(d, left(row));
       HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v)
+      for (int v = 0; v < kVectors; ++v) {
         sums_[row][v] = hn::MulAdd(factor, factors[v], sums_[row][v]);
+      }
     }
   }
 

@@ -65,8 +65,9 @@ __global__ void write_voxels(const __grid_constant__ SortedRows sorted, const ui
     to.counts[voxel] = gallop([&](int64_t step) {
       return i + step < count && runs[i + step] == runs[i] && sorted.keys[i + step] != kDropped;
     });
-    for (int64_t c = 0; c < columns; ++c)
+    for (int64_t c = 0; c < columns; ++c) {
       to.voxels[voxel * columns + c] = sorted.row(i).read_index(c);
+    }
   });
 }
 
