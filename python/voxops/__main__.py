@@ -1,4 +1,4 @@
-"""`python -m voxops info`, `check` and `demo`."""
+"""`python -m voxops run`, `info`, `check` and `demo`."""
 
 import argparse
 import sys
@@ -10,6 +10,7 @@ import torch
 
 from . import __version__, _core
 from ._demo.layouts import MAX_COLUMNS, RAW_TYPES
+from ._launcher import command as launcher
 from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
 from ._selftest.command import run_check
 from .compat import _deformable_detr, _maptr, mx_driving, spconv, torch_scatter
@@ -53,6 +54,18 @@ def _print_info() -> None:
 def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m voxops")
     commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
+        "run",
+        help="run a script, unedited, on voxops",
+        usage="%(prog)s [--device {cpu,cuda}] (SCRIPT | -m MODULE | PROGRAM) [ARGUMENT ...]",
+        description="Calls compat.install() and accelerate(), in child processes too, and runs it.",
+        allow_abbrev=False,
+    )
+    run.add_argument(
+        "--device",
+        choices=launcher.DEVICES,
+        help="where .cuda() and .npu() go; this also supplies torch_npu (default: no change)",
+    )
     commands.add_parser("info", help="print the version, threads, back ends and drop-ins")
     check = commands.add_parser("check", help="test and time every operator on a device")
     check.add_argument(
@@ -86,12 +99,18 @@ def _main() -> None:
         default=Path("voxops-demo.png"),
         help="where to save the bird's-eye picture (default: %(default)s)",
     )
-    arguments = parser.parse_args()
+    words = sys.argv[1:]
+    own = 1 + launcher.own_arguments(words[1:]) if words[:1] == ["run"] else len(words)
+    arguments = parser.parse_args(words[:own])
 
     try:
         _core.active_isa()
     except ValueError as error:
         sys.exit(f"voxops: {error}")
+    if arguments.command == "run":
+        if words[own:] in ([], ["-m"]):
+            run.error("name a script, or -m and a module")
+        launcher.run(words[own:], arguments.device)
     if arguments.command == "info":
         _print_info()
         return

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "python" / "voxops"
 
 # Each may import only those before it, and the private modules at the top of the package.
-LAYERS = ["_torch", "reference", "ops", "nn", "compat", "_records", "_selftest"]
+LAYERS = ["_torch", "reference", "ops", "nn", "compat", "_records", "_selftest", "_launcher"]
 
 
 def name_of(path):
