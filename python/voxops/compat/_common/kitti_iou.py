@@ -1,0 +1,29 @@
+"""The rotated IoU of KITTI's evaluator, for which MMDetection3D and OpenPCDet need numba.cuda."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...ops.boxes.box_iou import overlap_bev
+from .box_formats import negate_yaw
+
+
+def rotate_iou_gpu_eval(
+    boxes: Any, query_boxes: Any, criterion: int = -1, device_id: int = 0
+) -> Any:
+    """NumPy's (N, 5) and (K, 5), as (x, y, dx, dy, clockwise angle), to float32 (N, K).
+
+    The shared area is divided by the union if `criterion` is -1, by the query's area if it is 0, by
+    the box's if it is 1, and otherwise by nothing. A `DontCare` label's sizes of -1 share no area.
+    """
+    if len(boxes) == 0 or len(query_boxes) == 0:
+        return torch.zeros(len(boxes), len(query_boxes), dtype=torch.float32).numpy()
+    a, b = _as_boxes(boxes), _as_boxes(query_boxes)
+    if criterion == 0:
+        return overlap_bev(b, a, "iof").T.contiguous().numpy()
+    return overlap_bev(a, b, {-1: "iou", 1: "iof"}.get(criterion, "area")).numpy()
+
+
+def _as_boxes(array: Any) -> Tensor:
+    return negate_yaw(torch.from_numpy(array.astype("float32")))
