@@ -1,12 +1,27 @@
 """The rotated IoU of KITTI's evaluator, for which MMDetection3D and OpenPCDet need numba.cuda."""
 
+import importlib
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...ops.boxes.box_iou import overlap_bev
+from . import extensions
 from .box_formats import negate_yaw
+
+
+def supply(undo: ExitStack, name: str) -> None:
+    """In place of that module, which compiles a kernel on import, if numba has no GPU for it."""
+    extensions.supply_if(undo, name, [rotate_iou_gpu_eval], lambda: not _numba_has_gpu())
+
+
+def _numba_has_gpu() -> bool:
+    try:
+        return bool(importlib.import_module("numba.cuda").is_available())
+    except ImportError:
+        return False
 
 
 def rotate_iou_gpu_eval(
