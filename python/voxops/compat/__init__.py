@@ -8,6 +8,7 @@ from . import _deformable_detr, _maptr, mx_driving, sparse4d, sparsebev, spconv,
 from ._common import aliases as _aliases
 from ._common import extensions as _extensions
 from ._mmcv import patching as _mmcv_patching
+from ._mmdet3d import patching as _mmdet3d_patching
 from ._transformers import patching as _transformers_patching
 
 __all__ = ["install", "mx_driving", "sparse4d", "sparsebev", "spconv", "torch_scatter"]
@@ -26,7 +27,8 @@ def install() -> Handle:
     that keeps the other operators, and the devices other than the CPU that it was built for.
 
     transformers' models are changed likewise, including those that are already built. The
-    extensions of Deformable DETR and MapTR can be imported even if they are not installed.
+    extensions of Deformable DETR, MapTR and MMDetection3D's BEVFusion can be imported even if they
+    are not installed, and MMDetection3D's KITTI evaluation needs no GPU.
 
     Returns:
         A handle whose `remove()` undoes this. It is also a context manager.
@@ -41,6 +43,7 @@ def _enable() -> Callable[[], None]:
         undo.callback(_aliases.stand_in("spconv", spconv, _mmcv_patching.PREFERRED_TO_SPCONV))
         undo.callback(_aliases.stand_in("torch_scatter", torch_scatter, _OPTIONAL_SCATTER))
         _mmcv_patching.patch(undo)
+        _mmdet3d_patching.patch(undo)
         _transformers_patching.patch(undo)
         for extension in (_deformable_detr, _maptr):
             _extensions.supply(undo, extension.NAME, extension.FUNCTIONS)

@@ -1,0 +1,1 @@
+"""What MMDetection3D compiles for itself, besides mmcv."""
