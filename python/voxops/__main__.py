@@ -45,6 +45,7 @@ def _print_info() -> None:
         "torch_scatter": torch_scatter.__all__,
         "spconv.pytorch": _names_in(spconv.pytorch),
         "spconv.utils": spconv.utils.__all__,
+        "mmdet3d": ["bev_pool_ext", "rotate_iou", "voxel_layer"],
         "transformers": MODELS,
         "extensions": [_deformable_detr.NAME, _maptr.NAME],
     }.items():

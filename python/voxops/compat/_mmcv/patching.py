@@ -14,6 +14,7 @@ from typing import Any
 
 from torch import Tensor
 
+from .._common import focal_loss
 from .._common.imports import rebind, when_imported
 from .._common.sparse_containers import dense
 from .._common.voxel_reductions import roiaware_pool3d
@@ -67,6 +68,8 @@ _METHODS: dict[tuple[str, str, str], Function] = {
 _KERNELS: list[Function] = [
     attention.ms_deform_attn_backward,
     attention.ms_deform_attn_forward,
+    focal_loss.sigmoid_focal_loss_backward,
+    focal_loss.sigmoid_focal_loss_forward,
     nms.nms,
     scatter.dynamic_point_to_voxel_backward,
     scatter.dynamic_point_to_voxel_forward,
@@ -86,6 +89,7 @@ _BUILT_ON_THEM = [
     "QueryAndGroup",
     "RoIAwarePool3d",
     "RoIPointPool3d",
+    "SigmoidFocalLoss",
     "SparseConv2d",
     "SparseConv3d",
     "SparseConvTensor",
@@ -103,6 +107,7 @@ _BUILT_ON_THEM = [
     "nms",
     "nms_bev",
     "nms_normal_bev",
+    "sigmoid_focal_loss",
 ]
 
 # Where MMDetection3D, from 1.1 and before it, picks spconv's layers over mmcv's. With a compiled
