@@ -2,15 +2,24 @@
 
 import json
 import math
+import os
 import re
+import shutil
 from pathlib import Path
 
+import detections
+import kitti_frame
+import model_table
 import numpy as np
 import pytest
 import torch
 
+from voxops._demo.street import street
+
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parent / "examples" / "mmdet3d_detect.py"
+PICTURE = HERE.parent / "docs" / "images" / "learned.png"
+LAUNCHER = "-m", "voxops", "run"
 # As in docs/guide/mmcv.md.
 PACKAGES = ["mmcv-lite==2.1.0", "mmdet==3.3.0", "mmdet3d==1.4.0", "nuscenes-devkit>=1.2"]
 
@@ -32,18 +41,22 @@ REACHED = {
     "pvrcnn": {*SECOND_STAGE, *POINTNET},
     "parta2": {*SECOND_STAGE, *ROI_AWARE, "sparse_max_pool", "scatter_reduce"},
 }
-# Each family of configs that takes a point cloud, but does not predict, and what its error says.
+# Each family that does not predict or train: what its error says, and what it lacks.
 LACKING = {
-    "fcaf3d": "MinkowskiEngine",
-    "imvotenet": "roi_align",
-    "minkunet": "NVIDIA|CUDA|cuda",  # its preprocessing calls `.cuda()`
-    "spvcnn": "Torchsparse",
+    "FCAF3D": ("MinkowskiEngine", "MinkowskiEngine"),
+    "H3DNet": (
+        "inplace operation",
+        "Its own head adds in place to a ReLU's result, which autograd refuses",
+    ),
+    "ImVoteNet": ("roi_align", "mmcv's `RoIAlign`"),
+    "SPVCNN": ("Torchsparse", "TorchSparse"),
 }
 
 
 @pytest.fixture(scope="module")
 def mmdet3d(shared_environment, wheel):
     shared_environment.install(wheel, *PACKAGES)
+    shared_environment.install("numpy>=2")
     print(shared_environment.run("-m", "voxops", "info"))
     return shared_environment
 
@@ -105,12 +118,120 @@ def test_the_share_of_time_in_voxops_is_reported(mmdet3d, real_data, model):
     assert 0 < float(re.search(r"(\S+)% of it in voxops", report)[1]) < 100
 
 
-def test_which_families_predict(mmdet3d, real_data):
-    report = mmdet3d.run(HERE / "mmdet3d_families.py", real_data)
+def run_families(mmdet3d, monkeypatch, *arguments):
+    """Enters them in the table of models, and returns the errors."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    report = mmdet3d.run(*LAUNCHER, "--device", "cpu", HERE / "mmdet3d_families.py", *arguments)
     print(report)
-    failures = {name: why for name, why in json.loads(report.splitlines()[-1]).items() if why}
-    assert set(failures) == set(LACKING)
-    assert all(re.search(reason, failures[name]) for name, reason in LACKING.items())
+    results = json.loads(report.splitlines()[-1])
+    for name, result in results.items():
+        prediction, step = [*result["seconds"], None, None][:2]
+        expected, lack = LACKING.get(name, ("", ""))
+        model_table.record(
+            "MMDetection3D",
+            name,
+            predicts=prediction is not None,
+            trains=None if prediction is None else step is not None,
+            seconds=(prediction, step),
+            missing=lack if lack and expected in result["error"] else result["error"].split(":")[0],
+        )
+    return {name: result["error"] for name, result in results.items() if result["error"]}
+
+
+def test_which_families_predict_and_train(mmdet3d, real_data, monkeypatch):
+    errors = run_families(mmdet3d, monkeypatch, real_data)
+    assert set(errors) == set(LACKING)
+    assert all(expected in errors[name] for name, (expected, _) in LACKING.items())
+
+
+def test_the_bevfusion_project_predicts_and_trains(mmdet3d, real_data, monkeypatch):
+    if not (checkout := os.environ.get("VOXOPS_MMDET3D")):
+        pytest.skip("BEVFusion is not in the wheel: set VOXOPS_MMDET3D to a checkout of 1.4")
+    checkout = Path(checkout).resolve(strict=True)
+    assert run_families(mmdet3d, monkeypatch, real_data, "--checkout", checkout) == {}
+
+
+def workspace(mmdet3d, folder, points, cars):
+    """A folder with the wheel's `tools` and `configs`, and with one frame prepared by them."""
+    (stock,) = mmdet3d.folder.glob("lib/*/site-packages/mmdet3d/.mim")
+    for name in ("tools", "configs"):
+        (folder / name).symlink_to(stock / name)
+    shutil.copy(HERE / "small_second.py", folder)
+    kitti = folder / "data" / "kitti"
+    kitti_frame.write_scan(kitti, points, cars)
+    # KITTI's AP samples 41 recalls, and each needs a car of its own.
+    (kitti / "ImageSets" / "val.txt").write_text(f"{kitti_frame.FRAME}\n" * -(-41 // len(cars)))
+    options = "--root-path", kitti, "--out-dir", kitti, "--extra-tag", "kitti"
+    mmdet3d.run(*LAUNCHER, "-m", "tools.create_data", "kitti", *options, cwd=folder)
+    return folder, points, cars
+
+
+@pytest.fixture(scope="module")
+def real_frame(mmdet3d, real_data, tmp_path_factory):
+    points = np.fromfile(real_data / "kitti.bin", np.float32).reshape(-1, 4)
+    cars = json.loads((real_data / "kitti.json").read_text())["boxes"]
+    return workspace(mmdet3d, tmp_path_factory.mktemp("real"), points, cars)
+
+
+@pytest.fixture(scope="module")
+def generated_frame(mmdet3d, tmp_path_factory):
+    points, cars = street(steps=384, sweep=1.7)
+    folder = tmp_path_factory.mktemp("generated")
+    return workspace(mmdet3d, folder, points.numpy(), cars[cars[:, 0] > 4].tolist())
+
+
+@pytest.mark.parametrize("frame", ["real_frame", "generated_frame"])
+def test_second_learns_a_frames_cars(mmdet3d, frame, request, monkeypatch):
+    folder, points, cars = request.getfixturevalue(frame)
+    log = mmdet3d.run(*LAUNCHER, "tools/train.py", "small_second.py", "--work-dir=.", cwd=folder)
+    print(*re.findall(r"Epoch\(train\).*", log), sep="\n")
+
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # this test wrote the checkpoint
+    options = "--cfg-options", "test_evaluator.pklfile_prefix=found"
+    arguments = "tools/test.py", "small_second.py", "epoch_1.pth", *options
+    log = mmdet3d.run(*LAUNCHER, *arguments, cwd=folder)
+    precision = float(re.search(r"Car_3D_AP40_moderate_strict: (\S+)", log)[1])  # at an IoU of 0.7
+    found, scores = detections.read(folder / "found" / "pred_instances_3d.pkl", min_score=0.5)
+    best = [max((detections.iou3d(car, box) for box in found), default=0) for car in cars]
+    print(f"AP {precision}, {len(found)} boxes, and each car's IoU {np.round(best, 3)}")
+    assert precision == 100
+    assert len(found) == len(cars)
+    assert min(best) > 0.7
+    if frame == "generated_frame":  # the real one's terms keep it out of the project
+        detections.draw(PICTURE, points, cars, found, scores)
+
+
+def test_the_stock_second_trains_with_spawned_workers(mmdet3d, real_frame, generated_frame):
+    """With all its augmentation. Pasting, which uses `np.long`, needs cars from another frame."""
+    others = generated_frame[0] / "data" / "kitti"
+    pasting = "train_dataloader.dataset.dataset.pipeline.2.db_sampler"
+    options = [
+        f"{pasting}.data_root={others}",
+        f"{pasting}.info_path={others / 'kitti_dbinfos_train.pkl'}",
+        "env_cfg.mp_cfg.mp_start_method=spawn",
+        "train_dataloader.num_workers=1",
+        "train_cfg.max_epochs=1",
+        "default_hooks.logger.interval=1",
+    ]
+    config = "configs/second/second_hv_secfpn_8xb6-80e_kitti-3d-car.py"
+    arguments = "tools/train.py", config, "--cfg-options", *options
+    log = mmdet3d.run(*LAUNCHER, *arguments, cwd=real_frame[0])
+    assert 0 < float(re.search(r"Epoch\(train\).* loss: (\S+)", log)[1]) < math.inf
+    assert re.search(r"Epoch\(val\).*Car_3D_AP40_moderate_strict", log)
+
+
+def test_mmcvs_focal_loss_is_the_one_that_mmdet_has_for_the_cpu(mmdet3d):
+    code = """
+import torch
+from mmdet.models.losses.focal_loss import FocalLoss, sigmoid_focal_loss
+torch.manual_seed(0)
+logits, target = torch.randn(99, 3).mul(4).requires_grad_(), torch.randint(4, (99,))
+losses = sigmoid_focal_loss(logits, target), FocalLoss()(logits.double(), target).float()
+torch.testing.assert_close(*[(loss, torch.autograd.grad(99 * loss, logits)) for loss in losses])
+print("equal")
+"""
+    (script := mmdet3d.folder / "focal.py").write_text(code)
+    assert mmdet3d.run(*LAUNCHER, script) == "equal\n"
 
 
 @pytest.fixture(scope="module")
