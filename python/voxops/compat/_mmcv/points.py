@@ -1,12 +1,9 @@
 """Sampling, neighbours and grouping. Indices are int32, and every result is contiguous."""
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..._checks import INDEX_TYPES, Check
+from ..._checks import Check
 from ...ops.points.ball_query import ball_query as _ball_query
-from ...ops.points.group_points import group_points
 from .._common.casts import as_int, as_number
 from .._common.points import (
     furthest_point_sample,
@@ -16,7 +13,7 @@ from .._common.points import (
     three_interpolate,
     three_nn,
 )
-from .stacks import Stack, lengths_of, spans_of
+from .._common.stacks import Stack, group, query_balls
 
 # With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
 __all__ = [
@@ -48,19 +45,9 @@ def ball_query(
     ball, inner = (as_number(max_radius), as_int(sample_num)), as_number(min_radius)
     if xyz_batch_cnt is None or center_xyz_batch_cnt is None:
         return _ball_query(xyz, center_xyz, *ball, min_radius=inner)[0].int()
-    lengths, center_lengths = lengths_of(
-        Check("ball_query"),
-        Stack("xyz", xyz, xyz_batch_cnt),
-        Stack("center_xyz", center_xyz, center_xyz_batch_cnt),
-    )
-    rows, counts = _ball_query(
-        xyz, center_xyz, *ball, min_radius=inner, lengths=lengths, center_lengths=center_lengths
-    )
-    starts, _ = spans_of(lengths, center_lengths, center_xyz.shape[0])
-    empty = counts[:, None] == 0
-    indices = (rows - starts).int().masked_fill_(empty, 0)
-    indices[:, :1].masked_fill_(empty, -1)
-    return indices
+    points = Stack("xyz", xyz, xyz_batch_cnt)
+    centers = Stack("center_xyz", center_xyz, center_xyz_batch_cnt)
+    return query_balls(Check("ball_query"), points, centers, *ball, inner)
 
 
 def grouping_operation(
@@ -75,14 +62,8 @@ def grouping_operation(
     """
     if features_batch_cnt is None or indices_batch_cnt is None:
         return gather_points(features, indices)
-    check = Check("grouping_operation")
-    lengths = lengths_of(
-        check,
+    return group(
+        Check("grouping_operation"),
         Stack("features", features, features_batch_cnt),
         Stack("indices", indices, indices_batch_cnt),
-    )
-    check.dtype("indices", indices, INDEX_TYPES)
-    starts, sizes = spans_of(*lengths, indices.shape[0])
-    table = F.pad(features, (0, 0, 1, 0))  # its first row is the zeros
-    rows = torch.where((indices >= 0) & (indices < sizes), indices + (starts + 1), 0)
-    return group_points(table.T[None], rows[None])[0].transpose(0, 1).contiguous()
+    ).contiguous()

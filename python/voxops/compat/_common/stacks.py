@@ -1,4 +1,4 @@
-"""mmcv's stacks: the rows of all samples in one tensor, with a count for each sample."""
+"""mmcv's and OpenPCDet's stacks: all samples' rows in one tensor, with a count for each sample."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import INDEX_TYPES, Check
+from ...ops.points.ball_query import ball_query
+from ...ops.points.group_points import group_points
 
 
 class Stack(NamedTuple):
@@ -41,3 +43,40 @@ def spans_of(lengths: Tensor, query_lengths: Tensor, queries: int) -> tuple[Tens
     rows = torch.arange(queries, device=lengths.device)[:, None]
     sample = torch.searchsorted(query_lengths[:-1].cumsum(0), rows, right=True)
     return (lengths.cumsum(0) - lengths)[sample], lengths[sample]
+
+
+def query_balls(
+    check: Check, points: Stack, centers: Stack, radius: float, slots: int, min_radius: float = 0
+) -> Tensor:
+    """(M, slots) int32. Indices start anew in each sample, and an empty ball's first is -1."""
+    lengths, center_lengths = lengths_of(check, points, centers)
+    rows, counts = ball_query(
+        points.rows,
+        centers.rows,
+        radius,
+        slots,
+        min_radius=min_radius,
+        lengths=lengths,
+        center_lengths=center_lengths,
+    )
+    starts, _ = spans_of(lengths, center_lengths, centers.rows.shape[0])
+    empty = counts[:, None] == 0
+    indices = (rows - starts).int().masked_fill_(empty, 0)
+    indices[:, :1].masked_fill_(empty, -1)
+    return indices
+
+
+def rows_from_one(check: Check, features: Stack, indices: Stack) -> Tensor:
+    """The row of the stack that each index names, counted from 1, or 0 if outside its sample."""
+    lengths = lengths_of(check, features, indices)
+    local = indices.rows
+    check.dtype(indices.name, local, INDEX_TYPES)
+    starts, sizes = spans_of(*lengths, local.shape[0])
+    return torch.where((local >= 0) & (local < sizes), local + (starts + 1), 0)
+
+
+def group(check: Check, features: Stack, indices: Stack) -> Tensor:
+    """(N, C) and (M, S) to (M, C, S), not contiguous. An index outside its sample gives zeros."""
+    rows = rows_from_one(check, features, indices)
+    table = F.pad(features.rows, (0, 0, 1, 0))
+    return group_points(table.T[None], rows[None])[0].transpose(0, 1)
