@@ -15,6 +15,7 @@ from ._runtime import CUDA_TURNED_OFF, HAS_CUDA, check_cuda_setting
 from ._selftest.command import run_check
 from .compat import _deformable_detr, _maptr, mx_driving, spconv, torch_scatter
 from .compat._mmcv.patching import supported_names
+from .compat._pcdet import patching as _pcdet_patching
 from .compat._transformers.patching import MODELS
 
 
@@ -46,6 +47,7 @@ def _print_info() -> None:
         "spconv.pytorch": _names_in(spconv.pytorch),
         "spconv.utils": spconv.utils.__all__,
         "mmdet3d": ["bev_pool_ext", "rotate_iou", "voxel_layer"],
+        "pcdet.ops": [name.rpartition(".")[2] for name in _pcdet_patching.EXTENSIONS],
         "transformers": MODELS,
         "extensions": [_deformable_detr.NAME, _maptr.NAME],
     }.items():

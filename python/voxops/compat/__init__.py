@@ -9,6 +9,7 @@ from ._common import aliases as _aliases
 from ._common import extensions as _extensions
 from ._mmcv import patching as _mmcv_patching
 from ._mmdet3d import patching as _mmdet3d_patching
+from ._pcdet import patching as _pcdet_patching
 from ._transformers import patching as _transformers_patching
 
 __all__ = ["install", "mx_driving", "sparse4d", "sparsebev", "spconv", "torch_scatter"]
@@ -25,6 +26,8 @@ def install() -> Handle:
 
     `mmcv.ops` is changed now, or whenever it is imported. It needs no compiled part. If it has one,
     that keeps the other operators, and the devices other than the CPU that it was built for.
+
+    A checkout of OpenPCDet gets whichever extensions it has not compiled, and its version file.
 
     transformers' models are changed likewise, including those that are already built. The
     extensions of Deformable DETR, MapTR and MMDetection3D's BEVFusion can be imported even if they
@@ -44,6 +47,7 @@ def _enable() -> Callable[[], None]:
         undo.callback(_aliases.stand_in("torch_scatter", torch_scatter, _OPTIONAL_SCATTER))
         _mmcv_patching.patch(undo)
         _mmdet3d_patching.patch(undo)
+        _pcdet_patching.patch(undo)
         _transformers_patching.patch(undo)
         for extension in (_deformable_detr, _maptr):
             _extensions.supply(undo, extension.NAME, extension.FUNCTIONS)
