@@ -90,6 +90,8 @@ def checked_in_float64(operator):
 
     def call(*args, **kwargs):
         arguments = signature.bind(*args, **kwargs).arguments
+        if arguments.get("return_indices"):  # it only selects
+            return checked(operator)(*args, **kwargs)
         values = {key: arguments[key] for key in VALUES if arguments.get(key) is not None}
         # Hooks on an alias see only this call's share of a gradient.
         aliases = {key: value.view_as(value) for key, value in values.items()}
