@@ -167,13 +167,25 @@ def test_install_gives_the_package_until_it_is_removed():
 @pytest.mark.parametrize(
     ("code", "error", "message"),
     [
-        ("import mx_driving; mx_driving.hypot", AttributeError, "not provided by voxops"),
+        ("import mx_driving; mx_driving.ball_query", AttributeError, "not provided by voxops"),
         ("from mx_driving import _C; _C.knn_grad", AttributeError, "_C.knn_grad is not provided"),
         ("import mx_driving.dataset", ModuleNotFoundError, "dataset is not provided by voxops"),
-        ("from mx_driving.ops.knn import Knn", ModuleNotFoundError, "ops.knn is not provided"),
-        ("from mx_driving import knn, hypot", ImportError, "mx_driving.hypot is not provided"),
-        ("from mx_driving.common import hypot", ImportError, "common.hypot is not provided"),
-        ("from voxops.compat.mx_driving import hypot", ImportError, "hypot is not provided"),
+        ("from mx_driving.ops.knn import Heap", ImportError, "ops.knn.Heap is not provided"),
+        (
+            "from mx_driving import knn, ball_query",
+            ImportError,
+            "mx_driving.ball_query is not provided",
+        ),
+        (
+            "from mx_driving.common import ball_query",
+            ImportError,
+            "common.ball_query is not provided",
+        ),
+        (
+            "from voxops.compat.mx_driving import ball_query",
+            ImportError,
+            "ball_query is not provided",
+        ),
     ],
 )
 def test_a_name_we_lack_says_what_to_do_next(code, error, message):
@@ -184,8 +196,8 @@ def test_a_name_we_lack_says_what_to_do_next(code, error, message):
 
 @pytest.mark.parametrize("module", [mx, mx._C, mx.point], ids=lambda module: module.__name__)
 def test_probing_for_a_name_we_lack_does_not_raise(module):
-    assert not hasattr(module, "hypot")
-    assert getattr(module, "hypot", None) is None
+    assert not hasattr(module, "ball_query")
+    assert getattr(module, "ball_query", None) is None
 
 
 def test_the_real_package_wins(tmp_path, monkeypatch):

@@ -328,3 +328,36 @@ def test_other_bad_arguments():
     for intervals, message in [([[5], [5]], "interval_lengths"), ([[0, 2], [3, 3]], "hold a rank")]:
         with pytest.raises(IndexError, match=f"{message} must lie in"):
             mx.bev_pool_v2(depth, feat, *ranks, SHAPE, *torch.tensor(intervals))
+
+
+def runs_of(keys):
+    """Their lengths, then their starts."""
+    lengths = keys.unique_consecutive(return_counts=True)[1].int()
+    return lengths, (lengths.cumsum(0) - lengths).int()
+
+
+def test_the_compiled_halves_of_bev_pool():
+    grid, cell = (2, 3, 4, 5), torch.randint(120, (200,)).sort().values
+    b, d, h, w = torch.unravel_index(cell, grid)
+    feat, grad = torch.randn(200, 6), torch.randn(*grid, 6)
+    rest = torch.stack([h, w, d, b], 1).int(), *runs_of(cell), *grid
+    expected = torch.zeros_like(grad).index_put((b, d, h, w), feat, accumulate=True)
+    torch.testing.assert_close(mx._C.npu_bev_pool(feat, *rest), expected)
+    torch.testing.assert_close(mx._C.npu_bev_pool_backward(grad, *rest), grad[b, d, h, w])
+
+
+def test_the_compiled_halves_of_bev_pool_v2():
+    grid, cell = (2, 1, 4, 5), torch.randint(40, (90,)).sort().values
+    depth = torch.rand(2, 2, 4, 2, 3, requires_grad=True)
+    feat, grad = torch.randn(2, 2, 2, 3, 6, requires_grad=True), torch.randn(2, 6, 1, 4, 5)
+    point, pixel = torch.randperm(96)[:90], torch.randint(24, (90,))
+    products = depth.flatten()[point, None] * feat.view(24, 6)[pixel]
+    expected = torch.zeros(40, 6).index_add(0, cell, products).view(*grid, 6)
+    ranks = torch.stack([point, pixel, cell]).int()
+    pooled = mx._C.npu_bev_pool_v2(depth, feat, *ranks, *runs_of(cell), *grid)
+    torch.testing.assert_close(pooled, expected, check_stride=True)
+
+    ranks, grad = ranks[:, pixel.argsort()], grad.movedim(1, -1)
+    with torch.no_grad():  # as within a model's own `backward`
+        ours = mx._C.npu_bev_pool_v2_backward(grad, depth, feat, *ranks, *runs_of(ranks[1]), *grid)
+    torch.testing.assert_close(ours, torch.autograd.grad(expected, (depth, feat), grad))

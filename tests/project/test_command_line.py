@@ -52,10 +52,12 @@ def test_info_names_the_forced_instruction_set():
 def test_info_lists_the_drop_ins_that_the_docs_do(capsys):
     _print_info()
     lists = re.split(
-        r"\n(?:mmcv.ops|mx_driving|spconv.pytorch|transformers) ", capsys.readouterr().out
+        r"\n(?:mmcv.ops|mx_driving|torch_scatter|spconv.pytorch|transformers) ",
+        capsys.readouterr().out,
     )[1:]
     pages = {
         "mmcv.md": "knn",
+        "drivingsdk.md": "graph_softmax",
         "migration.md": "scatter_mul",
         "sparse-networks.md": "SubMConv3d",
         "deformable-models.md": "rt_detr",

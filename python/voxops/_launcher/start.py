@@ -4,6 +4,7 @@ import os
 
 from .. import compat
 from .._accelerate import accelerate
+from ..compat import _torch_npu
 from .devices import redirect
 
 
@@ -13,3 +14,4 @@ def start() -> None:
     accelerate()
     if device := os.environ.get("_VOXOPS_DEVICE"):
         redirect(device)
+        _torch_npu.supply()

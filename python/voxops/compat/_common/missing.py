@@ -3,8 +3,9 @@
 # By package: what to install for the rest of it, and the page that lists what voxops has.
 _ORIGINALS = {
     "mmcv": ("a compiled mmcv in place of mmcv-lite", "mmcv.md"),
-    "mx_driving": ("DrivingSDK (it needs an Ascend NPU)", "migration.md"),
+    "mx_driving": ("DrivingSDK (it needs an Ascend NPU)", "drivingsdk.md"),
     "spconv": ("spconv itself", "sparse-networks.md"),
+    "torch_npu": ("torch_npu itself (it needs an Ascend NPU)", "drivingsdk.md"),
     "torch_scatter": ("torch_scatter itself", "migration.md"),
 }
 

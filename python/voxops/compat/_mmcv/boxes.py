@@ -6,9 +6,9 @@ from torch import Tensor
 from ..._checks import Check
 from ..._torch.autograd import may_be_differentiated
 from ..._widening import widened
-from ...ops.boxes.box_iou import box_iou3d, box_iou_bev, overlap_bev
+from ...ops.boxes.box_iou import box_iou3d, overlap_bev
 from ...ops.boxes.points_in_boxes import points_in_boxes, points_in_boxes_mask
-from .._common.box_formats import as_boxes, has_columns, positive_sides
+from .._common.box_formats import as_boxes, positive_sides
 from .._common.boxes import (
     box_iou_rotated,
     boxes_overlap_bev,
@@ -17,6 +17,7 @@ from .._common.boxes import (
     points_in_boxes_all,
     roipoint_pool3d,
 )
+from .._common.differentiable_iou import diff_iou_rotated_2d, diff_iou_rotated_3d
 from .nms import nms, nms_rotated
 
 # With the shared calls, which `patching` and the pickles of release 0.1.0 look for here.
@@ -62,28 +63,3 @@ def boxes_iou3d(boxes_a: Tensor, boxes_b: Tensor) -> Tensor:
     volumes = sum(box[..., 3] * box[..., 4] * box[..., 5] for box in (a, b))
     again = torch.where(iou > 0, shared, 0) / torch.where(iou > 0, volumes - shared, 1)
     return iou + (again - again.detach()).to(iou.dtype)
-
-
-def diff_iou_rotated_2d(box1: Tensor, box2: Tensor) -> Tensor:
-    """(B, N, 5) twice to (B, N): the IoU of each pair, with gradients for both."""
-    pairs = _flat_pairs(Check("diff_iou_rotated_2d"), 5, box1=box1, box2=box2)
-    return box_iou_bev(*pairs, aligned=True, differentiable=True).view(box1.shape[:2])
-
-
-def diff_iou_rotated_3d(box3d1: Tensor, box3d2: Tensor) -> Tensor:
-    """The same of (B, N, 7), where z is a box's centre."""
-    pairs = _flat_pairs(Check("diff_iou_rotated_3d"), 7, box3d1=box3d1, box3d2=box3d2)
-    iou = box_iou3d(*pairs, origin="center", aligned=True, differentiable=True)
-    return iou.view(box3d1.shape[:2])
-
-
-def _flat_pairs(check: Check, columns: int, **boxes: Tensor) -> tuple[Tensor, Tensor]:
-    check.tensors(**boxes)
-    first = next(iter(boxes.values()))
-    for name, tensor in boxes.items():
-        if tensor.ndim != 3 or not has_columns(tensor, columns):
-            check.bad_shape(name, tensor, f"(B, N, {columns})")
-        if tensor.shape[:2] != first.shape[:2]:
-            check.bad_shape(name, tensor, f"(B, N, {columns})", B=len(first), N=first.shape[1])
-    a, b = (positive_sides(tensor[..., :columns].flatten(0, 1)) for tensor in boxes.values())
-    return a, b

@@ -8,15 +8,28 @@ from ..._checks import FLOAT_TYPES, INDEX_TYPES, Check
 from ..._widening import widened
 from ...ops.pooling.voxel_pool import voxel_pool
 from ...ops.sampling.grid_sample3d import MODE_NAMES, PADDING_NAMES
+from .._common import focal_loss
 from .._common.aliases import missing_attribute
 from .._common.casts import as_ints
+from ._bev_pool_calls import (
+    npu_bev_pool,
+    npu_bev_pool_backward,
+    npu_bev_pool_v2,
+    npu_bev_pool_v2_backward,
+)
 from ._voxel_codes import point_to_voxel, unique_voxel, voxel_to_point
 from .preprocess import roipoint_pool3d
 
 __all__ = [
     "grid_sampler3d_grad_v1",
+    "npu_bev_pool",
+    "npu_bev_pool_backward",
+    "npu_bev_pool_v2",
+    "npu_bev_pool_v2_backward",
     "npu_roipoint_pool3d_forward",
     "point_to_voxel",
+    "sigmoid_focal_loss",
+    "sigmoid_focal_loss_backward",
     "unique_voxel",
     "voxel_pool_train_backward",
     "voxel_pooling_train",
@@ -119,6 +132,20 @@ def voxel_pool_train_backward(
         volume, cells, (w, h, batches), True, (batches, points)
     )
     return grad[0]
+
+
+def sigmoid_focal_loss(
+    input: Tensor, target: Tensor, weight: Tensor, output: Tensor, gamma: float, alpha: float
+) -> None:
+    """Writes each logit's loss to `output`. No `weight` is an empty tensor."""
+    focal_loss.sigmoid_focal_loss_forward(input, target, weight, output, gamma, alpha)
+
+
+def sigmoid_focal_loss_backward(
+    input: Tensor, target: Tensor, weight: Tensor, grad_input: Tensor, gamma: float, alpha: float
+) -> None:
+    """Writes each loss's derivative to `grad_input`."""
+    focal_loss.sigmoid_focal_loss_backward(input, target, weight, grad_input, gamma, alpha)
 
 
 def _in_grid(triples: Tensor, sizes: tuple[int, int, int]) -> Tensor:

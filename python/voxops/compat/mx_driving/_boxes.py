@@ -77,3 +77,46 @@ def nms3d_normal(boxes: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
     dtype = torch.promote_types(boxes.dtype, torch.float32)
     threshold = torch.tensor(check.number("iou_threshold", as_number(iou_threshold)), dtype=dtype)
     return common.nms3d_normal(boxes, scores, threshold.nextafter(threshold * 0).item())
+
+
+def npu_rotated_iou(
+    boxes: Tensor,
+    query_boxes: Tensor,
+    trans: bool = False,
+    mode: int = 0,
+    is_cross: bool = True,
+    v_threshold: float = 0.0,
+    e_threshold: float = 0.0,
+) -> Tensor:
+    """(B, N, 5) and (B, M, 5) to (B, N, M): the IoU if `mode` is 0, and if 1 the share of a box.
+
+    Boxes are (x, y, dx, dy, degrees), or with `trans` (x1, y1, x2, y2, degrees). The last three
+    arguments change nothing.
+    """
+    check = Check("npu_rotated_iou")
+    if mode not in (0, 1):
+        check.fail(ValueError, "mode", "be 0 for IoU or 1 for IoF", repr(mode))
+    return _overlaps_in_degrees(check, boxes, query_boxes, trans, "iof" if mode else "iou")
+
+
+def npu_rotated_overlaps(boxes: Tensor, query_boxes: Tensor, trans: bool = False) -> Tensor:
+    """The shared areas of the same."""
+    return _overlaps_in_degrees(Check("npu_rotated_overlaps"), boxes, query_boxes, trans, "area")
+
+
+def _overlaps_in_degrees(check: Check, a: Tensor, b: Tensor, corners: bool, measure: str) -> Tensor:
+    check.tensors(boxes=a, query_boxes=b)
+    check.floats(boxes=a, query_boxes=b)
+    if a.ndim != 3 or a.shape[2] != 5:
+        check.bad_shape("boxes", a, "(B, N, 5)")
+    if b.ndim != 3 or b.shape[::2] != a.shape[::2]:
+        check.bad_shape("query_boxes", b, "(B, M, 5)", B=len(a))
+
+    def ours(boxes: Tensor) -> Tensor:
+        boxes = from_corners(boxes) if corners else boxes.double()
+        return unsigned_sides(torch.cat([boxes[:, :4], boxes[:, 4:].deg2rad()], 1))
+
+    result = a.new_empty(*a.shape[:2], b.shape[1])
+    for sample, (first, second) in enumerate(zip(a, b, strict=True)):
+        result[sample] = overlap_bev(ours(first), ours(second), measure)
+    return result

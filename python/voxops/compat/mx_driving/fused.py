@@ -11,6 +11,7 @@ from ._convolution import (
     deform_conv2d,
     modulated_deform_conv2d,
 )
+from ._fusions import npu_add_relu, npu_fused_bias_leaky_relu, npu_max_pool2d
 
 __all__ = [
     "DeformConv2dFunction",
@@ -19,7 +20,10 @@ __all__ = [
     "deform_conv2d",
     "modulated_deform_conv2d",
     "multi_scale_deformable_attn",
+    "npu_add_relu",
     "npu_deformable_aggregation",
+    "npu_fused_bias_leaky_relu",
+    "npu_max_pool2d",
     "npu_multi_scale_deformable_attn_function",
 ]
 

@@ -6,7 +6,14 @@ from ..._common.aliases import missing_attribute
 from ..._common.sparse_containers import ModuleSequence
 from .sparse_structure import SparseConvTensor
 
-__all__ = ["SparseConvTensor", "SparseModule", "SparseSequential", "ToDense", "is_spconv_module"]
+__all__ = [
+    "RemoveGrid",
+    "SparseConvTensor",
+    "SparseModule",
+    "SparseSequential",
+    "ToDense",
+    "is_spconv_module",
+]
 
 __getattr__ = missing_attribute("mx_driving.modules.sparse_modules")
 
@@ -34,3 +41,9 @@ class SparseSequential(ModuleSequence, SparseModule):
 class ToDense(SparseModule):
     def forward(self, x: SparseConvTensor) -> Tensor:
         return x.dense()
+
+
+class RemoveGrid(SparseModule):
+    def forward(self, x: SparseConvTensor) -> SparseConvTensor:
+        x.grid = None
+        return x
