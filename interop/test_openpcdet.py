@@ -7,9 +7,8 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
-
 import kitti_frame
+import pytest
 from model_table import record
 
 HERE = Path(__file__).parent
@@ -116,7 +115,9 @@ def test_the_tools_prepare_train_and_evaluate(pcdet, checkout, real_data):
     assert 0 < float(re.search(r"Loss: (\S+)", trained)[1]) < math.inf
     assert "Epoch 1 has been evaluated" in trained
     (checkpoint,) = checkout.glob("output/**/checkpoint_epoch_1.pth")
-    tested = log_of("test.py", "--ckpt", checkpoint, "--set", "MODEL.POST_PROCESSING.SCORE_THRESH", "0.0")
+    tested = log_of(
+        "test.py", "--ckpt", checkpoint, "--set", "MODEL.POST_PROCESSING.SCORE_THRESH", "0.0"
+    )
     assert re.search(r"Done \(loaded (\d+)/\1\)", tested)
     assert float(re.search(r"predicted number of objects\(1 samples\): (\S+)", tested)[1]) > 0
     assert re.search(r"Car AP_R40@0.70, 0.70, 0.70:\n(.* AP:.*\n){2}3d   AP:", tested)

@@ -127,7 +127,9 @@ def _cells(points: Tensor, boxes: Tensor, box: Tensor, grid: Sequence[int]) -> T
     cos, sin = yaws[:, 0].cos(), yaws[:, 0].sin()
     offsets = torch.stack([x * cos + y * sin, y * cos - x * sin, z], 1) + sides / 2
     steps = box.new_tensor(grid)
-    places: Tensor = (offsets / (sides / steps)).nan_to_num(0).clamp(min=0).minimum(steps - 1).long()
+    places: Tensor = (
+        (offsets / (sides / steps)).nan_to_num(0).clamp(min=0).minimum(steps - 1).long()
+    )
     return ((box * grid[0] + places[:, 0]) * grid[1] + places[:, 1]) * grid[2] + places[:, 2]
 
 
