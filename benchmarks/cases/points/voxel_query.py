@@ -27,11 +27,13 @@ def _case(sensors: Sensors, device: str = "cpu") -> Case:
     steps = (torch.ones(6, 6, 6).nonzero() + 0.5) / 6 - torch.tensor([0.5, 0.5, 0])
     centers = (boxes[..., :3] + steps * boxes[..., 3:6]).flatten(0, 1)
     cells = F.pad(((centers - lowest) / size).floor().int().flip(1), (1, 0))
-    tensors = [t.to(device) for t in ((voxels + 0.5) * size + lowest, centers, cells, table)]
+    points = (voxels + 0.5) * size + lowest
+    points, centers, cells, table = (t.to(device) for t in (points, centers, cells, table))
     ours, peer = (
-        partial(query, *tensors, 0.8, (4, 4, 4), 16) for query in (voxel_query, _voxel_query)
+        partial(query, points, centers, cells, table, 0.8, (4, 4, 4), 16)
+        for query in (voxel_query, _voxel_query)
     )
-    return Case(ours, peer, "voxops.reference", size_of(tensors[:3]))
+    return Case(ours, peer, "voxops.reference", size_of([points, centers, cells]))
 
 
 ENTRY = Entry(
