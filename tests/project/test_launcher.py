@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 import voxops
 from voxops.__main__ import _main
 from voxops._launcher import command
-from voxops._launcher.devices import _on
+from voxops._launcher.devices import _backend_on, _on
 
 LAUNCHER = [sys.executable, "-m", "voxops", "run"]
 
@@ -25,7 +26,7 @@ def write(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write_file(name, text):
-        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(textwrap.dedent(text))
         return name
 
@@ -49,7 +50,8 @@ def test_a_script_sees_what_it_would_without_it(write, target):
     write(
         "tools/probe.py",
         """
-        import sys, sitecustomize
+        import os, sys, sitecustomize
+        print(os.sched_getaffinity(0) if sys.platform == "linux" else None)
         print(sys.argv, __name__, __file__, sys.path, sys.flags, sys.stdout.write_through)
         print(input(), sitecustomize.MARK, "torch" in sys.modules)
         sys.exit(7)
@@ -57,8 +59,10 @@ def test_a_script_sees_what_it_would_without_it(write, target):
     )
     arguments = [*target, "--device", "npu", "-h", "--", "a b", ""]
     path = os.pathsep.join([str(Path("hidden").resolve()), str(Path(voxops.__file__).parents[1])])
-    plain = attempt(sys.executable, "-O", "-u", *arguments, PYTHONPATH=path)
-    ours = attempt(sys.executable, "-O", "-um", "voxops", "run", *arguments, PYTHONPATH=path)
+    # With this, importing torch pins the launcher to one core.
+    environment = {"PYTHONPATH": path, "OMP_PROC_BIND": "true"}
+    plain = attempt(sys.executable, "-O", "-u", *arguments, **environment)
+    ours = attempt(sys.executable, "-O", "-um", "voxops", "run", *arguments, **environment)
     assert (ours.returncode, ours.stdout, ours.stderr) == (7, plain.stdout, "")
     assert ours.stdout.endswith("typed the user has one too False\n")
 
@@ -71,11 +75,14 @@ def test_signals_reach_the_script_itself(write):
         assert process.wait() == -signal.SIGTERM
 
 
-def test_the_script_and_its_spawned_workers_have_voxops(write):
+@pytest.mark.parametrize(
+    "method", ["spawn", pytest.param("forkserver", marks=pytest.mark.exhaustive)]
+)
+def test_the_script_and_its_workers_have_voxops(write, method):
     script = write(
         "train.py",
         """
-        import os
+        import os, sys
         os.environ["OMP_NUM_THREADS"] = "1"
         import mx_driving
         import torch
@@ -88,33 +95,59 @@ def test_the_script_and_its_spawned_workers_have_voxops(write):
             return f"{mx_driving.__name__} {ours} {torch.get_num_threads()} {hasattr(grid, 'npu')}"
 
         if __name__ == "__main__":
-            options = {"num_workers": 1, "multiprocessing_context": "spawn", "collate_fn": report}
+            options = {"num_workers": 1, "multiprocessing_context": sys.argv[1], "collate_fn": report}
             print(report(), *torch.utils.data.DataLoader([0], **options), sep="\\n")
         """,
     )
     assert (
-        printed_by(*LAUNCHER, script).splitlines() == ["voxops.compat.mx_driving True 1 False"] * 2
+        printed_by(*LAUNCHER, script, method).splitlines()
+        == ["voxops.compat.mx_driving True 1 False"] * 2
     )
 
 
-def test_a_program_on_the_path_passes_it_on_even_to_a_late_import(write):
-    script = write(
-        "late.py",
-        """
-        import importlib
-        importlib.import_module("torch")
-        import spconv
-        print(spconv.__name__)
-        """,
-    )
-    assert printed_by(*LAUNCHER, "env", sys.executable, script) == "voxops.compat.spconv\n"
+def test_a_shell_script_passes_it_on_and_still_dies_of_a_broken_pipe(write):
+    write("late.py", "import importlib; print(importlib.import_module('spconv').__name__)")
+    script = write("train.sh", '#!/bin/sh\n"$1" late.py\nkill -PIPE $$\n')
+    Path(script).chmod(0o755)
+    result = attempt(*LAUNCHER, script, sys.executable)
+    assert (result.returncode, result.stdout) == (-signal.SIGPIPE, "voxops.compat.spconv\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "wakes"),
+    [
+        ("import json, importlib.util; importlib.util.find_spec('numpy')", False),
+        ("import importlib.util; importlib.util.find_spec('spconv')", True),
+        ("from importlib import import_module; import_module('torch')", True),
+        ("import importlib; importlib.__import__('torch')", False),
+        ("import importlib; importlib.__import__('torch'); import torch", True),
+    ],
+)
+def test_what_wakes_it(write, code, wakes):
+    """With toys in place of torch and voxops, which take seconds to import."""
+    write("torch/__init__.py", "import torch")
+    write("voxops/__init__.py", "import torch")
+    write("voxops/_launcher/start.py", "def start(): print('started')")
+    site = str(Path(command.__file__).with_name("site"))
+    assert printed_by(sys.executable, "-c", code, PYTHONPATH=site) == "started\n" * wakes
+
+
+def test_what_is_pythons_to_run_and_what_is_a_program(write):
+    for name in ("train.py", "train", "package/__main__.py", "sh/notes.txt", "train.sh"):
+        write(name, "")
+    for name in ("train.py", "train", "package", "-m", "missing.py"):
+        assert command._program(name) is None
+    assert command._program("sh") == shutil.which("sh")  # though a folder has that name
+    with pytest.raises(SystemExit, match=r"train\.sh is not executable; put `bash` before it"):
+        command._program("train.sh")
 
 
 def test_with_a_device_what_is_meant_for_accelerators_goes_there(write):
     script = write(
         "gpu_only.py",
         """
-        import io, json, torch
+        import io, json, os, pickle, torch
+        from concurrent.futures import ThreadPoolExecutor
         from unittest import mock
 
         class Doubled(torch.autograd.Function):
@@ -130,7 +163,19 @@ def test_with_a_device_what_is_meant_for_accelerators_goes_there(write):
         with mock.patch("torch.serialization.location_tag", lambda _: "cuda:3"):
             torch.save(x.detach(), file := io.BytesIO())
         assert b"cuda:3" in file.getvalue()
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+        with mock.patch("torch._C._cuda_getDeviceCount", lambda: 1, create=True):
+            assert not torch.cuda.is_available()
+        torch.cuda.reset_peak_memory_stats()
+        generator = pickle.loads(pickle.dumps(torch.Generator(device="cuda")))
+        assert isinstance(generator, torch.Generator)
+        with torch.autocast("npu"), torch.cuda.amp.autocast():
+            product = model(x)
         tensors = [
+            product,
+            torch.rand(1, generator=generator, device="cuda", pin_memory=True),
+            ThreadPoolExecutor(1).submit(x.to, "cuda").result(),
+            x.int().type(torch.cuda.DoubleTensor).type("torch.cuda.FloatTensor"),
             x.grad,
             model.weight,
             torch.load(io.BytesIO(file.getvalue())),
@@ -142,9 +187,26 @@ def test_with_a_device_what_is_meant_for_accelerators_goes_there(write):
         print(json.dumps([x.grad.tolist(), *(f"{t.device} {t.dtype}" for t in tensors)]))
         """,
     )
-    types = "float32", "float32", "float32", "int32", "float64", "float32"
+    types = *["float32"] * 7, "int32", "float64", "float32"
     expected = [[2, 2], *(f"cpu torch.{name}" for name in types), "meta torch.float32"]
     assert json.loads(printed_by(*LAUNCHER, "--device", "cpu", script)) == expected
+
+
+@pytest.mark.exhaustive
+def test_with_a_device_it_compiles(write):
+    script = write(
+        "compiled.py",
+        """
+        import torch
+
+        @torch.compile(backend="aot_eager", fullgraph=True)
+        def step(x):
+            return (x * 2).cuda() + (x * 3).npu() + torch.ones(1, device="cuda")
+
+        print(step(torch.ones(1)))
+        """,
+    )
+    assert printed_by(*LAUNCHER, "--device", "cpu", script) == "tensor([6.])\n"
 
 
 @pytest.mark.exhaustive
@@ -156,6 +218,7 @@ def test_torchrun_trains_on_the_cpu_what_was_written_for_nccl(write):
         rank = int(os.environ["LOCAL_RANK"])
         torch.cuda.set_device(rank)
         torch.distributed.init_process_group(backend="nccl")
+        torch.distributed.barrier(torch.distributed.new_group([0, 1], None, "nccl"))
         layer = torch.nn.Linear(1, 1).cuda()
         model = torch.nn.parallel.DistributedDataParallel(layer, device_ids=[rank])
         model(torch.full((1,), 1.0 + rank, device=rank)).sum().backward()
@@ -209,3 +272,10 @@ def test_cuda_is_refused_where_there_is_none(monkeypatch):
 def test_the_npus_names_become_cudas():
     devices = "npu", "npu:2", 1, "cuda:1", "cpu", "meta", None
     assert [_on("cuda", device) for device in devices] == ["cuda", "cuda:2", *devices[2:]]
+
+
+def test_back_ends_in_each_spelling():
+    given = "NCCL", "hccl", "cpu:gloo,npu:hccl", "mpi", None
+    assert [_backend_on("cpu", name) for name in given] == ["gloo"] * 3 + ["mpi", None]
+    expected = ["nccl", "nccl", "cpu:gloo,cuda:nccl", "mpi", None]
+    assert [_backend_on("cuda", name) for name in given] == expected

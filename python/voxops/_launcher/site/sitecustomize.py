@@ -5,11 +5,10 @@ script can so set OMP_NUM_THREADS before torch reads it, and a helper process st
 """
 
 import builtins
+import functools
 import importlib.util
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 LIBRARIES = {
@@ -29,31 +28,37 @@ LIBRARIES = {
     "voxops",
 }
 
-_plain_import = builtins.__import__
-_waiting = True
+_watched: list[tuple[object, str, object, object]] = []
+
+
+def _watch(owner: object, attribute: str) -> None:
+    """A function that takes a module's name. A finder would be too late: it runs mid-import."""
+    plain = getattr(owner, attribute)
+
+    @functools.wraps(plain)
+    def watching(name: str, *args: Any, **kwargs: Any) -> Any:
+        is_relative = args[3] if len(args) > 3 else kwargs.get("level")
+        wanted = _watched and not is_relative and name.partition(".")[0] in LIBRARIES
+        if wanted and not _is_loading("torch") and not _is_loading("voxops"):
+            _start()
+        return plain(name, *args, **kwargs)
+
+    _watched.append((owner, attribute, plain, watching))
+    setattr(owner, attribute, watching)
 
 
 def _is_loading(name: str) -> bool:
-    """As it is if `importlib.import_module` began it, which does not come through here."""
+    """As it is if its import began some other way."""
     return bool(getattr(getattr(sys.modules.get(name), "__spec__", None), "_initializing", False))
 
 
-def _import(
-    name: str,
-    globals: Any = None,
-    locals: Any = None,
-    fromlist: Sequence[str] | None = (),
-    level: int = 0,
-) -> ModuleType:
-    global _waiting
-    wanted = _waiting and level == 0 and name.partition(".")[0] in LIBRARIES
-    if wanted and not _is_loading("torch") and not _is_loading("voxops"):
-        _waiting = False
-        if builtins.__import__ is _import:
-            builtins.__import__ = _plain_import
-        if importlib.util.find_spec("voxops"):  # a child may be another environment's Python
-            importlib.import_module("voxops._launcher.start").start()
-    return _plain_import(name, globals, locals, fromlist, level)
+def _start() -> None:
+    while _watched:
+        owner, attribute, plain, watching = _watched.pop()
+        if getattr(owner, attribute) is watching:
+            setattr(owner, attribute, plain)
+    if importlib.util.find_spec("voxops"):  # a child may be another environment's Python
+        importlib.import_module("voxops._launcher.start").start()
 
 
 def _give_way() -> None:
@@ -66,5 +71,7 @@ def _give_way() -> None:
         sys.modules[__name__] = own
 
 
-builtins.__import__ = _import
+_watch(builtins, "__import__")
+_watch(importlib, "import_module")
+_watch(importlib.util, "find_spec")
 _give_way()
