@@ -22,3 +22,12 @@ def test_the_loss_and_its_derivative_are_stock_torchs(gamma, alpha):
     kernels.sigmoid_focal_loss_forward(*inputs, loss, gamma=gamma, alpha=alpha)
     kernels.sigmoid_focal_loss_backward(*inputs, slope, gamma=gamma, alpha=alpha)
     torch.testing.assert_close([loss, slope], [expected.float(), exact.grad.float()])
+
+
+@pytest.mark.usefixtures("ops")
+def test_weighted_slopes_at_logits_that_overflowed():
+    """A wrong answer's slope tends to its factor, and a right one's to 0."""
+    logits, slope = torch.tensor([[torch.inf, -torch.inf]] * 3), torch.empty(3, 2)
+    inputs = logits.half(), torch.arange(3), torch.tensor([2.0, 4.0])  # none for the background
+    import_module("mmcv._ext").sigmoid_focal_loss_backward(*inputs, slope, gamma=2.0, alpha=0.25)
+    assert slope.tolist() == [[0, 0], [3, -1], [0.75, 0]]

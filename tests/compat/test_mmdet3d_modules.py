@@ -86,6 +86,11 @@ def test_no_boxes_give_an_empty_matrix(shape):
     assert (actual.shape, actual.dtype) == (shape, np.float32)
 
 
+def test_rotated_iou_refuses_3d_boxes():
+    with pytest.raises(ValueError, match=r"query_boxes must have shape \(N, 5\), got \(2, 7\)"):
+        supplied(ROTATE_IOU).rotate_iou_gpu_eval(random_boxes(2, 0), np.ones((2, 7)))
+
+
 def test_rotated_iou_is_left_to_a_numba_that_has_a_gpu():
     sys.modules["numba.cuda"].is_available = lambda: True
     assert supplied(ROTATE_IOU).theirs
@@ -182,3 +187,15 @@ def test_dynamic_voxels_and_their_means():
     grad, result = torch.randn_like(means), torch.zeros_like(points)
     extension.dynamic_point_to_voxel_backward(result, grad, points, means, *saved, "mean")
     torch.testing.assert_close(result, shares.T @ grad)
+
+
+@pytest.mark.parametrize("reduce", ["max", "mean"])
+@pytest.mark.parametrize("count", [0, 3])
+def test_no_point_in_the_grid_gives_no_voxel_and_no_gradient(reduce, count):
+    extension, points = supplied(VOXEL_LAYER), torch.rand(count, 4)
+    outside = torch.full((count, 3), -1, dtype=torch.int32)
+    reduced, voxels, *saved = extension.dynamic_point_to_voxel_forward(points, outside, reduce)
+    assert (reduced.shape, voxels.shape) == ((0, 4), (0, 3))
+    grad = torch.ones_like(points)
+    extension.dynamic_point_to_voxel_backward(grad, reduced, points, reduced, *saved, reduce)
+    assert not grad.any()

@@ -106,7 +106,7 @@ def test_points_in_boxes(roiaware):
     roiaware.points_in_boxes_gpu(boxes, points, first := dirty_ints(2, 300))
     for cloud, own, actual in zip(points, boxes, first, strict=True):
         holders = [column.nonzero()[:, 0].tolist() for column in inside(cloud, own, 1e-5).T]
-        assert actual.tolist() == [min(found, default=-1) for found in holders]
+        assert actual.tolist() == [min(found, default=77) for found in holders]
         roiaware.points_in_boxes_cpu(own, cloud, mask := dirty_ints(5, 300))
         assert torch.equal(mask, inside(cloud, own, 1e-2).int())
 
@@ -121,7 +121,7 @@ def test_only_the_side_faces_have_margins(roiaware, roipoint, axis, side):
     roiaware.points_in_boxes_cpu(box, points, mask := dirty_ints(1, 5))
     assert mask.tolist() == [[1] * on_cpu + [0] * (5 - on_cpu)]
     roiaware.points_in_boxes_gpu(box[None], points[None], first := dirty_ints(1, 5))
-    assert first.tolist() == [[0] * on_gpu + [-1] * (5 - on_gpu)]
+    assert first.tolist() == [[0] * on_gpu + [77] * (5 - on_gpu)]
 
     numbers, out = torch.arange(5.0)[:, None], dirty(1, 1, 5, 4)
     roipoint.forward(points[None], box[None], numbers[None], out, zero_ints(1, 1))
@@ -133,12 +133,12 @@ def test_only_the_side_faces_have_margins(roiaware, roipoint, axis, side):
 def test_roipoint_pooling(roipoint):
     points, features, boxes = random_points(2, 150), torch.randn(2, 150, 2), random_boxes(2, 6)
     boxes[1, 2, 0] = 50
-    roipoint.forward(points, boxes, features, out := dirty(2, 6, 8, 5), empty := zero_ints(2, 6))
+    roipoint.forward(points, boxes, features, out := dirty(2, 6, 8, 5), empty := dirty_ints(2, 6))
     for b in range(2):
         for m, held in enumerate(inside(points[b], boxes[b], 1e-5)):
             rows = torch.cat([points[b], features[b]], 1)[held]
-            assert torch.equal(out[b, m], rows.repeat(8, 1)[:8] if len(rows) else torch.zeros(8, 5))
-            assert empty[b, m] == (len(rows) == 0)
+            assert torch.equal(out[b, m], rows.repeat(8, 1)[:8] if len(rows) else dirty(8, 5))
+            assert empty[b, m] == (77 if len(rows) else 1)
 
 
 def pool(roiaware, boxes, points, features, grid, slots, mode):
@@ -186,6 +186,20 @@ def test_a_maximum_passes_over_nan_and_minus_infinity(roiaware):
     assert grad.tolist() == [[0, 0, 0], [1, 0, 0]]
 
 
+@pytest.mark.parametrize(("N", "M"), [(0, 3), (3, 0), (0, 0)])
+def test_no_points_or_no_boxes(iou, roiaware, roipoint, N, M):
+    points, boxes = random_points(1, N), random_boxes(1, M)
+    iou.boxes_iou_bev_cpu(random_boxes(N), boxes[0], dirty(N, M))
+    roiaware.points_in_boxes_cpu(boxes[0], points[0], dirty_ints(M, N))
+    roiaware.points_in_boxes_gpu(boxes, points, first := dirty_ints(1, N))
+    roipoint.forward(points, boxes, points, dirty(1, M, 4, 6), empty := zero_ints(1, M))
+    assert (first.tolist(), empty.tolist()) == ([[77] * N], [[1] * M])
+    for mode in (0, 1):
+        out, argmax, lists = pool(roiaware, boxes[0], points[0], points[0], (2, 2, 2), 4, mode)
+        roiaware.backward(lists, argmax, out + 1, grad := torch.zeros(N, 3), mode)
+        assert not any(each.any() for each in (out, lists, grad))
+
+
 def test_a_buffer_that_does_not_fit_is_named_and_none_is_written(iou, roiaware, roipoint):
     boxes, points, out = random_boxes(1, 2), random_points(1, 9), dirty(1, 2, 4, 6)
     with pytest.raises(ValueError, match=r"empty must have shape \(1, 2\), got \(1, 3\)"):
@@ -193,6 +207,8 @@ def test_a_buffer_that_does_not_fit_is_named_and_none_is_written(iou, roiaware, 
     assert (out == 77).all()
     with pytest.raises(TypeError, match=r"boxes_iou_bev_cpu: out must be float16.*got int32"):
         iou.boxes_iou_bev_cpu(boxes[0], boxes[0], zero_ints(2, 2))
+    with pytest.raises(ValueError, match="out must be on cpu like the others, got meta"):
+        iou.boxes_iou_bev_cpu(boxes[0], boxes[0], dirty(2, 2).to("meta"))
     with pytest.raises(ValueError, match=r"keep must have shape \(2,\)"):
         iou.nms_gpu(boxes[0], zero_ints(1), 0.5)
     with pytest.raises(ValueError, match="mode must be 0 for the maximum or 1 for the mean"):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import toy_pcdet
-from toy_pcdet import dirty, dirty_ints, lattice, samples_of, zero_ints
+from toy_pcdet import dirty, dirty_ints, lattice, samples_of
 
 # With an empty sample among the points, one among the centres, and one of two points.
 COUNTS, CENTER_COUNTS = torch.tensor([[40, 25, 2, 0], [9, 0, 3, 2]], dtype=torch.int32)
@@ -62,10 +62,10 @@ def assert_linear_map(forward, backward, oracle, features):
 
 
 def test_batched_balls(batch):
-    points, centers, idx = lattice(2, 40, steps=8), lattice(2, 30, steps=8), zero_ints(2, 30, 3)
+    points, centers, idx = lattice(2, 40, steps=8), lattice(2, 30, steps=8), dirty_ints(2, 30, 3)
     batch.ball_query_wrapper(2, 40, 30, 0.25, 3, centers, points, idx)
     for cloud, own, actual in zip(points, centers, idx, strict=True):
-        assert actual.tolist() == [padded(in_ball(cloud, c, 0.25) or [0], 3) for c in own]
+        assert actual.tolist() == [padded(in_ball(cloud, c, 0.25) or [77], 3) for c in own]
 
 
 @pytest.mark.parametrize("count", [7, 25], ids=["fewer", "more than there are"])
@@ -108,11 +108,11 @@ def test_batched_interpolation(batch):
 
 
 def test_stacked_balls(stack):
-    points, centers, idx = lattice(N, steps=8), lattice(M, steps=8), zero_ints(M, 4)
+    points, centers, idx = lattice(N, steps=8), lattice(M, steps=8), dirty_ints(M, 4)
     stack.ball_query_wrapper(4, M, 0.375, 4, centers, CENTER_COUNTS, points, COUNTS, idx)
     clouds = points.split(COUNTS.tolist())
     for center, b, actual in zip(centers, samples_of(CENTER_COUNTS), idx, strict=True):
-        assert actual.tolist() == (padded(in_ball(clouds[b], center, 0.375), 4) or [-1, 0, 0, 0])
+        assert actual.tolist() == (padded(in_ball(clouds[b], center, 0.375), 4) or [-1, 77, 77, 77])
 
 
 def test_stacked_sampling(stack):
@@ -164,7 +164,7 @@ def test_voxel_query(stack):
     table[tuple(sites.T)] = torch.arange(len(sites)).int()
     cells = torch.cat([torch.randint(2, (60, 1)), torch.randint(-2, 8, (60, 3))], 1).int()
     points, centers = (each[:, [3, 2, 1]].float() for each in (sites, cells))
-    idx = zero_ints(60, slots)
+    idx = dirty_ints(60, slots)
     stack.voxel_query_wrapper(
         60, *shape[1:], slots, 2.0, *reach, centers, points, cells, table, idx
     )
@@ -173,7 +173,7 @@ def test_voxel_query(stack):
         near = ((sites - cell).abs() <= torch.tensor([0, *reach])).all(1)
         hits = (near & (squares(points, center) <= 4)).nonzero()[:, 0].tolist()
         hits.sort(key=lambda row: sites[row].tolist())
-        assert actual.tolist() == (padded(hits, slots) or [-1, 0, 0, 0, 0])
+        assert actual.tolist() == (padded(hits, slots) or [-1, 77, 77, 77, 77])
     assert 0 < (idx[:, 0] == -1).sum() < 60
 
 
@@ -182,6 +182,21 @@ def test_each_groups_members_are_numbered(tmp_path_factory, count):
     groups, out = torch.randint(7, (count,)) * 1000, dirty(count, dtype=torch.int64)
     toy_pcdet.extension(tmp_path_factory, "ingroup").forward(groups, out)
     assert out.tolist() == [groups[:row].tolist().count(groups[row]) for row in range(count)]
+
+
+@pytest.mark.parametrize(("n", "m"), [(0, 3), (3, 0), (0, 0)])
+def test_no_points_or_no_centers(batch, stack, n, m):
+    points, centers, counts = lattice(n), lattice(m), torch.tensor([[n], [m]], dtype=torch.int32)
+    idx, dist2 = dirty_ints(m, 3), dirty(m, 3)
+    batch.ball_query_wrapper(1, n, m, 1.0, 3, centers[None], points[None], idx[None])
+    stack.ball_query_wrapper(1, m, 1.0, 3, centers, counts[1], points, counts[0], idx)
+    assert idx.tolist() == [[-1, 77, 77]] * m
+    stack.three_nn_wrapper(centers, counts[1], points, counts[0], dist2, idx)
+    assert (idx.tolist(), dist2.tolist()) == ([[0] * 3] * m, [[math.inf] * 3] * m)
+    out, grad = dirty(m, 3, 3), torch.zeros(n, 3)
+    stack.group_points_wrapper(1, m, 3, 3, points, counts[0], idx, counts[1], out)
+    stack.group_points_grad_wrapper(1, m, 3, n, 3, out + 1, idx, counts[1], counts[0], grad)
+    assert not any(each.any() for each in (out, grad))
 
 
 def test_bad_counts_and_indices_are_named_and_nothing_is_written(batch, stack):

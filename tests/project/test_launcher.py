@@ -95,7 +95,7 @@ def test_the_script_and_its_workers_have_voxops(write, method):
             return f"{mx_driving.__name__} {ours} {torch.get_num_threads()} {hasattr(grid, 'npu')}"
 
         if __name__ == "__main__":
-            options = {"num_workers": 1, "multiprocessing_context": sys.argv[1], "collate_fn": report}
+            options = dict(num_workers=1, multiprocessing_context=sys.argv[1], collate_fn=report)
             print(report(), *torch.utils.data.DataLoader([0], **options), sep="\\n")
         """,
     )

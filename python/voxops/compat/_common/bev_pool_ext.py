@@ -26,7 +26,7 @@ def bev_pool_forward(
     index = _flat_index(check, cells, grid)
     if x.ndim != 2 or len(x) != len(index):
         check.bad_shape("x", x, "(N, C)", N=len(index))
-    return scatter_reduce(x, index, math.prod(grid)).unflatten(0, grid)
+    return scatter_reduce(x, index, math.prod(grid)).view(*grid, x.shape[1])
 
 
 @torch.no_grad()

@@ -19,7 +19,7 @@ def sigmoid_focal_loss_forward(
 ) -> None:
     """Writes the loss of each logit in `input`, (N, C). A `target` of C is the background.
 
-    Unless `weight` is empty, a row is multiplied by `weight[target]`, or by 1 if there is none.
+    Unless `weight` is empty, a row is multiplied by `weight[target]`, if the target has a weight.
     """
     check = Check("sigmoid_focal_loss_forward")
     _check(check, input, target, weight, "output", output)
@@ -38,7 +38,8 @@ def sigmoid_focal_loss_backward(
     gamma = check.number("gamma", as_number(gamma))
     positive, margin, scale = _terms(check, input, target, weight, alpha)
     right, wrong = torch.sigmoid(margin), torch.sigmoid(-margin)
-    slope = scale * wrong**gamma * (gamma * right * F.logsigmoid(margin) - wrong)
+    log_right = F.logsigmoid(margin).clamp(min=torch.finfo(margin.dtype).min)  # 0 * -inf is NaN
+    slope = scale * wrong**gamma * (gamma * right * log_right - wrong)
     grad_input.copy_(slope.where(positive, -slope))
 
 

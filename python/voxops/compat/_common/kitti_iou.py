@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._checks import Check
 from ...ops.boxes.box_iou import overlap_bev
 from . import extensions
 from .box_formats import negate_yaw
@@ -34,11 +35,13 @@ def rotate_iou_gpu_eval(
     """
     if len(boxes) == 0 or len(query_boxes) == 0:
         return torch.zeros(len(boxes), len(query_boxes), dtype=torch.float32).numpy()
-    a, b = _as_boxes(boxes), _as_boxes(query_boxes)
+    a, b = _as_boxes("boxes", boxes), _as_boxes("query_boxes", query_boxes)
     if criterion == 0:
         return overlap_bev(b, a, "iof").T.contiguous().numpy()
     return overlap_bev(a, b, {-1: "iou", 1: "iof"}.get(criterion, "area")).numpy()
 
 
-def _as_boxes(array: Any) -> Tensor:
-    return negate_yaw(torch.from_numpy(array.astype("float32")))
+def _as_boxes(name: str, array: Any) -> Tensor:
+    boxes = torch.from_numpy(array.astype("float32"))
+    Check("rotate_iou_gpu_eval").boxes(name, boxes, (5,))
+    return negate_yaw(boxes)

@@ -38,7 +38,7 @@ def lengths_of(check: Check, points: Stack, queries: Stack) -> tuple[Tensor, Ten
     return torch.cat([lengths, left_over]), F.pad(query_lengths.long(), (0, 1))
 
 
-def spans_of(lengths: Tensor, query_lengths: Tensor, queries: int) -> tuple[Tensor, Tensor]:
+def _spans_of(lengths: Tensor, query_lengths: Tensor, queries: int) -> tuple[Tensor, Tensor]:
     """For each query, where its sample's points start and how many they are. Both are (M, 1)."""
     rows = torch.arange(queries, device=lengths.device)[:, None]
     sample = torch.searchsorted(query_lengths[:-1].cumsum(0), rows, right=True)
@@ -59,7 +59,7 @@ def query_balls(
         lengths=lengths,
         center_lengths=center_lengths,
     )
-    starts, _ = spans_of(lengths, center_lengths, centers.rows.shape[0])
+    starts, _ = _spans_of(lengths, center_lengths, centers.rows.shape[0])
     empty = counts[:, None] == 0
     indices = (rows - starts).int().masked_fill_(empty, 0)
     indices[:, :1].masked_fill_(empty, -1)
@@ -71,7 +71,7 @@ def rows_from_one(check: Check, features: Stack, indices: Stack) -> Tensor:
     lengths = lengths_of(check, features, indices)
     local = indices.rows
     check.dtype(indices.name, local, INDEX_TYPES)
-    starts, sizes = spans_of(*lengths, local.shape[0])
+    starts, sizes = _spans_of(*lengths, local.shape[0])
     return torch.where((local >= 0) & (local < sizes), local + (starts + 1), 0)
 
 

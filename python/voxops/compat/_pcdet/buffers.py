@@ -19,12 +19,19 @@ def check_buffer(
 
 
 @torch.no_grad()
-def write(check: Check, **pairs: tuple[Tensor, Tensor]) -> None:
-    """Each pair is a buffer and its values. None is written unless all fit."""
-    for name, (buffer, values) in pairs.items():
+def write(check: Check, **results: tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Tensor]) -> None:
+    """Each is a buffer, its values, and a mask if the original writes only some of them.
+
+    None is written unless all fit.
+    """
+    for name, (buffer, values, *_) in results.items():
         check_buffer(check, name, buffer, values.shape, floats=values.is_floating_point())
-    for buffer, values in pairs.values():
-        buffer.copy_(values)
+        check.tensors(result=values, **{name: buffer})
+    for buffer, values, *mask in results.values():
+        if mask:
+            torch.where(mask[0], values.to(buffer.dtype), buffer, out=buffer)
+        else:
+            buffer.copy_(values)
 
 
 @torch.no_grad()

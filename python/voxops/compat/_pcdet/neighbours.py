@@ -69,8 +69,8 @@ def neighbours(
 
     def each_sample() -> Iterator[Pairs]:
         start = 0
-        numbers = torch.arange(len(centers_xyz), device=xyz.device).split(center_lengths)
-        for count, own in zip(lengths, numbers, strict=True):
+        center_rows = torch.arange(len(centers_xyz), device=xyz.device).split(center_lengths)
+        for count, own in zip(lengths, center_rows, strict=True):
             if count and len(own):
                 yield from search(start, count, own, _FIRST_SLOTS)
             start += count

@@ -19,8 +19,9 @@ from .buffers import add, write
 def ball_query_wrapper(
     B: int, N: int, M: int, radius: float, S: int, new_xyz: Tensor, xyz: Tensor, idx: Tensor, /
 ) -> None:
-    """An empty ball gets zeros."""
-    write(Check("ball_query_wrapper"), idx=(idx, ball_query(xyz, new_xyz, radius, S)[0]))
+    """An empty ball's slots are left alone."""
+    rows, counts = ball_query(xyz, new_xyz, radius, S)
+    write(Check("ball_query_wrapper"), idx=(idx, rows, counts[..., None] > 0))
 
 
 def farthest_point_sampling_wrapper(

@@ -33,7 +33,7 @@ def ball_query_wrapper(
     """Indices start anew in each sample, and an empty ball's first is -1."""
     check = Check("ball_query_wrapper")
     points, centers = Stack("xyz", xyz, xyz_batch_cnt), Stack("new_xyz", new_xyz, new_xyz_batch_cnt)
-    write(check, idx=(idx, query_balls(check, points, centers, radius, S)))
+    _write_balls(check, idx, query_balls(check, points, centers, radius, S))
 
 
 def voxel_query_wrapper(
@@ -56,7 +56,13 @@ def voxel_query_wrapper(
     """Indices are rows of the stack, and an empty ball's first is -1."""
     rows, counts = voxel_query(xyz, new_xyz, cells, table, radius, (z_range, y_range, x_range), S)
     rows[:, :1].masked_fill_(counts[:, None] == 0, -1)
-    write(Check("voxel_query_wrapper"), idx=(idx, rows))
+    _write_balls(Check("voxel_query_wrapper"), idx, rows)
+
+
+def _write_balls(check: Check, idx: Tensor, rows: Tensor) -> None:
+    """Of an empty ball, only the -1 in its first slot."""
+    is_first = torch.arange(rows.shape[1], device=rows.device) == 0
+    write(check, idx=(idx, rows, is_first | (rows[:, :1] >= 0)))
 
 
 def stack_farthest_point_sampling_wrapper(

@@ -22,10 +22,10 @@ _MAX, _MEAN = 0, 1
 
 
 def points_in_boxes_gpu(boxes: Tensor, points: Tensor, out: Tensor, /) -> None:
-    """(B, T, 7) and (B, N, 3) to (B, N): the first box that holds each point, or -1."""
+    """(B, T, 7) and (B, N, 3) to (B, N): the first box that holds each point, if one does."""
     check = Check("points_in_boxes_gpu")
     first = points_in_boxes(points, with_margin(check, boxes, GPU_MARGIN), origin="center")
-    write(check, out=(out, first))
+    write(check, out=(out, first, first >= 0))
 
 
 def points_in_boxes_cpu(boxes: Tensor, points: Tensor, out: Tensor, /) -> None:

@@ -192,8 +192,8 @@ def _limit(num_samples: int) -> float:
 
 def _append(buffer: Tensor, length: int, rows: Tensor) -> int:
     """Writes what fits after the first `length` rows, and returns the length if all had."""
-    room = buffer[length : length + len(rows)]
-    room.copy_(rows[: len(room)])
+    free = buffer[length : length + len(rows)]
+    free.copy_(rows[: len(free)])
     return length + len(rows)
 
 
