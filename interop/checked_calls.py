@@ -97,14 +97,14 @@ def checked_in_float64(operator):
         aliases = {key: value.view_as(value) for key, value in values.items()}
         actual = operator(**arguments | aliases)
         exact = {key: value.detach().double() for key, value in values.items()}
-        terms, terms_backward = terms_in(name, arguments)
+        roundings, roundings_backward = roundings_in(name, arguments, actual)
 
         def evaluate(inputs):
             return specification(**arguments | inputs)
 
-        selects = terms == 0
+        selects = arguments.get("reduce") in ("max", "min")
         magnitudes = exact if selects else {key: value.abs() for key, value in exact.items()}
-        assert_rounded(name, actual, evaluate(exact), evaluate(magnitudes).abs(), terms)
+        assert_rounded(name, actual, evaluate(exact), evaluate(magnitudes).abs(), roundings)
         compared[name] += actual.numel() > 0
         if name == "roiaware_pool3d":
             compared["cells with points pooled"] += int(actual.any(-1).sum())
@@ -117,7 +117,8 @@ def checked_in_float64(operator):
         def check_gradient(key, result):
             expected = pulled_back(exact, key, incoming[0])
             sizes = pulled_back(magnitudes, key, incoming[0].abs())
-            assert_rounded(f"{name}'s {key} gradient", result, expected, sizes, terms_backward[key])
+            label = f"{name}'s {key} gradient"
+            assert_rounded(label, result, expected, sizes, roundings_backward[key])
             compared[f"{name} backward"] += 1
 
         incoming = []
@@ -131,24 +132,30 @@ def checked_in_float64(operator):
     return call
 
 
-def terms_in(name, arguments):
-    """At most how many are summed in an element of the result, and in one of each gradient."""
+def roundings_in(name, arguments, result):
+    """How many epsilons of its terms' magnitudes a result may be off by, and each gradient."""
+
+    def unrelated(terms):  # their roundings fall on either side
+        return math.sqrt(terms) + 1
+
     rows = len(arguments["features"])
     if name == "sparse_conv":
         outputs, inputs, *kernel = arguments["weight"].shape
         taps, sites = math.prod(kernel), len(arguments["plan"].coords)
-        return taps * inputs, {"features": taps * outputs, "weight": sites, "bias": sites}
+        terms = {"features": taps * outputs, "weight": sites, "bias": sites}
+        return unrelated(taps * inputs), {key: unrelated(count) for key, count in terms.items()}
     sums = arguments.get("reduce", "sum") in ("sum", "mean")
     if name == "scatter_reduce":
-        longest = int((arguments["index"] + 1).bincount(minlength=2)[1:].max())
-        return longest * sums, {"features": 1}
-    return min(arguments["max_points"], rows) * sums, {"features": len(arguments["boxes"])}
+        # A ball's spare slots repeat a term, and so its rounding: each addition counts in full.
+        lengths = (arguments["index"] + 1).bincount(minlength=len(result) + 1)[1:]
+        return lengths.view(-1, *[1] * (result.ndim - 1)) / 2 * sums, {"features": unrelated(1)}
+    longest = min(arguments["max_points"], rows)
+    return unrelated(longest) * sums, {"features": unrelated(len(arguments["boxes"]))}
 
 
-def assert_rounded(name, actual, exact, magnitudes, terms):
-    """A sum's n roundings fall on either side, so its error grows as the root of n."""
-    bound = (math.sqrt(terms) + 1) * torch.finfo().eps * magnitudes + torch.finfo().tiny
-    excess = (actual.detach() - exact).abs() - (bound if terms else 0)
+def assert_rounded(name, actual, exact, magnitudes, roundings):
+    bound = roundings * (torch.finfo().eps * magnitudes + torch.finfo().tiny)
+    excess = (actual.detach() - exact).abs() - bound
     assert actual.shape == exact.shape, name
     assert (excess <= 0).all(), f"{name}: {excess.max()} beyond its rounding"
 
