@@ -153,6 +153,15 @@ def test_assign_score_withk():
     assert_same_with_gradients(mx.assign_score_withk(*inputs, index, "sum"), expected, inputs)
 
 
+def test_assign_score_withk_keeps_the_digits_of_a_small_difference():
+    scores, (points, centers) = torch.rand(1, 4, 3, 1000), torch.rand(2, 1, 5, 1000, 2) + 4
+    index = torch.randint(5, (1, 4, 3))
+    offsets = points[0, index].double() - centers[0, index[..., :1]]
+    expected = torch.einsum("bpkm,bpkmo->bopk", scores.double(), offsets)
+    ours = mx.assign_score_withk(scores, points, centers, index, "sum")
+    assert_close(ours.double(), expected, rtol=0, atol=1e-4)
+
+
 ONES = torch.ones(2, 3)
 
 

@@ -25,7 +25,8 @@ from ._center_targets import (
 )
 from ._focal_loss import sigmoid_focal_loss
 from ._fusions import npu_batch_matmul, npu_index_select, npu_unique
-from ._neighbors import cylinder_query, graph_softmax, radius
+from ._neighbor_sums import graph_softmax
+from ._neighbors import cylinder_query, radius
 from ._quantization import (
     npu_fake_tensor_quant,
     npu_fake_tensor_quant_inplace,

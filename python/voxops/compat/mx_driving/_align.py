@@ -106,7 +106,7 @@ def border_align(feature_map: Tensor, rois: Tensor, pooled_size: int) -> Tensor:
     best = sample(0)
     for values in map(sample, range(1, steps + 1)):
         best = values.where(values > best, best)
-    return best.unflatten(0, (batches, 4)).movedim(1, -1).contiguous()
+    return torch.unflatten(best, 0, (batches, 4)).movedim(1, -1).contiguous()
 
 
 def _check_map(check: Check, feature_map: Tensor, rois: Tensor) -> None:

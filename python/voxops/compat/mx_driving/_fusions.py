@@ -25,7 +25,8 @@ def npu_fused_bias_leaky_relu(
 
 
 def npu_max_pool2d(x: Tensor, kernel_size: Pair, stride: Pair, padding: Pair) -> Tensor:
-    return torch.max_pool2d(x, kernel_size, stride, padding)
+    pooled: Tensor = F.max_pool2d(x, kernel_size, stride, padding)
+    return pooled
 
 
 def npu_batch_matmul(projection_mat: Tensor, pts_extend: Tensor) -> Tensor:

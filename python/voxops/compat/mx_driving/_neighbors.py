@@ -1,4 +1,4 @@
-"""Searches for neighbours, and sums over them."""
+"""Searches for neighbours."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -11,11 +11,8 @@ from torch import Tensor
 from ..._checks import INDEX_TYPES, Check
 from ..._widening import widened
 from ...ops.points.ball_query import ball_query
-from ...ops.points.interpolate_points import interpolate_points
-from ...ops.voxels.scatter_reduce import scatter_reduce
-from .._common.casts import as_indices, as_int, as_number
+from .._common.casts import as_int, as_number
 from ._blocks import blocks
-from ._ranges import can_read
 
 # For each block of queries: where its points and its queries start, then its indices and counts.
 _Found = Iterator[tuple[int, int, Tensor, Tensor]]
@@ -132,54 +129,3 @@ def _first_hits(hits: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     places = torch.searchsorted(hits.cumsum(-1, dtype=torch.int32), wanted)
     found = places < hits.shape[-1]
     return places.where(found, (places * found)[..., :1]), found.sum(-1)
-
-
-def graph_softmax(src: Tensor, index: Tensor) -> Tensor:
-    """The softmax among the rows of `src` that have the same `index`, column by column."""
-    check = Check("graph_softmax")
-    check.tensors(src=src, index=index)
-    check.floats(src=src)
-    if src.ndim == 0:
-        check.bad_shape("src", src, "(E, ...)")
-    check.shape("index", index, src.shape[:1])
-    scores, index = widened(src), as_indices(index)
-    if can_read(index) and len(index) > 0 and index.min() < 0:
-        check.fail(IndexError, "index", "not be negative", index.min().item())
-    peaks = scatter_reduce(scores.detach(), index, reduce="max")
-    powers = (scores - peaks.index_select(0, index)).exp()
-    return (powers / scatter_reduce(powers, index, len(peaks)).index_select(0, index)).to(src.dtype)
-
-
-def assign_score_withk(
-    scores: Tensor,
-    point_features: Tensor,
-    center_features: Tensor,
-    knn_idx: Tensor,
-    aggregate: str = "sum",
-) -> Tensor:
-    """PAConv's (B, O, P, K): the sum over M of each score times a neighbour less the first.
-
-    `scores` is (B, P, K, M), the features (B, N, M, O) and `knn_idx` (B, P, K). As in DrivingSDK,
-    `aggregate` changes nothing.
-    """
-    check = Check("assign_score_withk")
-    features = {"point_features": point_features, "center_features": center_features}
-    check.tensors(scores=scores, **features, knn_idx=knn_idx)
-    if scores.ndim != 4:
-        check.bad_shape("scores", scores, "(B, P, K, M)")
-    batches, points, neighbors, kernels = scores.shape
-    if point_features.ndim != 4 or point_features.shape[::2] != (batches, kernels):
-        check.bad_shape("point_features", point_features, "(B, N, M, O)", B=batches, M=kernels)
-    check.shape("center_features", center_features, point_features.shape)
-    check.shape("knn_idx", knn_idx, scores.shape[:3])
-    if can_read(knn_idx):
-        check.indices("knn_idx", knn_idx, point_features.shape[1])
-    rows = knn_idx.long()[..., None] * kernels + torch.arange(kernels, device=scores.device)
-
-    def weighted(table: Tensor, rows: Tensor) -> Tensor:
-        return interpolate_points(table.flatten(1, 2).mT, rows.flatten(1, 2), scores.flatten(1, 2))
-
-    sums = weighted(point_features, rows) - weighted(
-        center_features, rows[:, :, :1].expand_as(rows)
-    )
-    return sums.unflatten(2, (points, neighbors)).contiguous()

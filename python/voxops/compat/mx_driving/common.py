@@ -1,7 +1,7 @@
 from .._common.aliases import missing_attribute
 from .._common.points import knn, three_interpolate, three_nn
 from ._fusions import hypot
-from ._neighbors import assign_score_withk
+from ._neighbor_sums import assign_score_withk
 from ._scatter import scatter_mean
 from .ops.scatter_max import scatter_max
 
