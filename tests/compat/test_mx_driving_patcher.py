@@ -137,6 +137,14 @@ def test_skipped_imports(write):
     assert sys.modules["math"] is math
 
 
+def test_skipping_a_member_of_an_imported_module_leaves_it():
+    from toy import maths
+
+    p.Patcher().skip_import("toy.maths", "toy.maths.double", "toy.maths.triple")
+    assert maths.double(2) == 4
+    assert maths.triple(2) is None
+
+
 def test_replaced_and_injected_imports(write):
     write("toy.ops", "from .compiled import double, extra\n__all__ = ('double',)")
     write("toy.ops.compiled", "raise ImportError")

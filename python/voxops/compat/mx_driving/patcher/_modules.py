@@ -14,7 +14,9 @@ from ._steps import log
 
 
 def skip(path: str) -> None:
-    if path not in sys.modules:
+    """Models also skip members, such as spconv's classes, whose stand-ins must stay."""
+    parent, _, child = path.rpartition(".")
+    if path not in sys.modules and child not in getattr(sys.modules.get(parent), "__dict__", ()):
         _register(_stub(path))
 
 
