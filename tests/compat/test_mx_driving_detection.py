@@ -137,6 +137,8 @@ def test_pairs_and_grids_may_be_any_sequence(kind):
         ("detection", "npu_boxes_overlap_bev", "boxes_overlap_bev"),
         ("detection", "npu_nms3d", "nms3d"),
         ("detection", "npu_nms3d_normal", "nms3d_normal"),
+        ("ops.nms3d_on_sight", "npu_nms3d_on_sight", "nms3d_on_sight"),
+        ("point", "npu_dynamic_scatter", "dynamic_scatter"),
         ("point", "npu_furthest_point_sampling", "furthest_point_sampling"),
         ("point", "npu_group_points", "group_points"),
         ("point", "Voxelization", "Voxelization"),

@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..._checks import Check
-from .._common.convolution import Pair
+
+_Pair = int | tuple[int, int] | list[int]
 
 
 def npu_add_relu(x: Tensor, y: Tensor) -> Tensor:
@@ -24,9 +25,8 @@ def npu_fused_bias_leaky_relu(
     return F.leaky_relu(x + bias, negative_slope) * scale
 
 
-def npu_max_pool2d(x: Tensor, kernel_size: Pair, stride: Pair, padding: Pair) -> Tensor:
-    pooled: Tensor = F.max_pool2d(x, kernel_size, stride, padding)
-    return pooled
+def npu_max_pool2d(x: Tensor, kernel_size: _Pair, stride: _Pair, padding: _Pair) -> Tensor:
+    return torch.max_pool2d(x, kernel_size, stride, padding)
 
 
 def npu_batch_matmul(projection_mat: Tensor, pts_extend: Tensor) -> Tensor:
