@@ -1,9 +1,9 @@
-"""Has one of OpenPCDet's stock configs predict, untrained, and take a training step.
+"""Has one of OpenPCDet's stock configs take a training step from random weights, and predict.
 
-    python -m voxops run --device cpu openpcdet_model.py CONFIG DATA [REPEATS]
+    python -m voxops run --device cpu openpcdet_model.py CONFIG DATA
 
 Run it in the checkout's `tools`. KITTI's configs get the KITTI scan, and the others the nuScenes
-one, with every box in the first class. It prints a line of JSON, with the least time of each task.
+one, whose boxes are dealt out among the classes so that each head has some. It prints JSON.
 """
 
 import json
@@ -37,7 +37,7 @@ class OneScan(DatasetTemplate):
             boxes[:, 2] += boxes[:, 5] / 2
         if cfg.DATA_CONFIG.get("PRED_VELOCITY"):
             boxes = np.pad(boxes, ((0, 0), (0, 2)))
-        names = np.array(cfg.CLASS_NAMES[:1] * len(boxes))
+        names = np.resize(["Car"] if is_kitti else cfg.CLASS_NAMES, len(boxes))
         frame = {"points": points, "gt_boxes": boxes, "gt_names": names, "frame_id": 0}
         return self.collate_batch([self.prepare_data(frame)])
 
@@ -73,7 +73,12 @@ def train(model, dataset, optimizer):
     return {"loss": loss.item(), "share with gradients": share}
 
 
-def main(config, data, repeats="1"):
+def timed(task, *arguments):
+    start = time.perf_counter()
+    return task(*arguments), time.perf_counter() - start
+
+
+def main(config, data):
     torch.manual_seed(0)
     np.random.seed(0)
     cfg_from_yaml_file(config, cfg)
@@ -82,14 +87,16 @@ def main(config, data, repeats="1"):
     testing, training = (OneScan(Path(data), training) for training in (False, True))
     model = build_network(cfg.MODEL, len(cfg.CLASS_NAMES), training).cuda()
     optimizer = build_optimizer(model, cfg.OPTIMIZATION)
-    report = {"seconds": []}
-    for task in (lambda: predict(model, testing), lambda: train(model, training, optimizer)):
-        times = []
-        for _ in range(int(repeats)):
-            start = time.perf_counter()
-            report |= task()
-            times.append(time.perf_counter() - start)
-        report["seconds"].append(min(times))
+    # The prediction has the first weights, and the statistics that the step finds for them. With
+    # batch normalisation's defaults, features would die away, and every proposal would tie.
+    first_weights = {name: weight.detach().clone() for name, weight in model.named_parameters()}
+    for module in model.modules():
+        if hasattr(module, "running_mean"):
+            module.momentum = 1.0
+    report, step = timed(train, model, training, optimizer)
+    model.load_state_dict(first_weights, strict=False)
+    found, prediction = timed(predict, model, testing)
+    report |= found | {"seconds": (prediction, step)}
     print(json.dumps(report))
 
 

@@ -98,7 +98,8 @@ def test_each_model_is_timed_for_the_table(pcdet, checkout, real_data, model, mo
     record("OpenPCDet", model, predicts=True, trains=True, seconds=report["seconds"])
 
 
-def test_the_tools_prepare_train_and_evaluate(pcdet, checkout, real_data):
+def test_the_tools_prepare_train_and_evaluate(pcdet, checkout, real_data, monkeypatch):
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # this test writes the checkpoint
     kitti_frame.write(checkout / "data" / "kitti", real_data)
     prepare = "create_kitti_infos", "tools/cfgs/dataset_configs/kitti_dataset.yaml"
     printed = pcdet.run(*LAUNCH, "-m", "pcdet.datasets.kitti.kitti_dataset", *prepare, cwd=checkout)
@@ -111,10 +112,10 @@ def test_the_tools_prepare_train_and_evaluate(pcdet, checkout, real_data):
         assert result.returncode == 0, result.stderr
         return result.stderr
 
-    trained = log_of("train.py", "--epochs=1")
+    trained = log_of("train.py", "--epochs=3")  # its schedule needs three steps
     assert 0 < float(re.search(r"Loss: (\S+)", trained)[1]) < math.inf
-    assert "Epoch 1 has been evaluated" in trained
-    (checkpoint,) = checkout.glob("output/**/checkpoint_epoch_1.pth")
+    assert "Epoch 3 has been evaluated" in trained
+    (checkpoint,) = checkout.glob("output/**/checkpoint_epoch_3.pth")
     tested = log_of(
         "test.py", "--ckpt", checkpoint, "--set", "MODEL.POST_PROCESSING.SCORE_THRESH", "0.0"
     )
