@@ -66,6 +66,7 @@ def on_axes(axes):
 
 def compare_layers():
     theirs = usable_spconv()
+    torch.manual_seed(0)
     cases = [(spconv_network.build, (9, 12, 11))]
     cases += [(on_axes(len(shape)), shape) for shape in [(99,), (13, 12), (7, 8, 9), (5, 4, 6, 5)]]
     for build, shape in cases:

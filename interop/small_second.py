@@ -12,7 +12,8 @@ limits = [0, -12.8, -3, 38.4, 12.8, 1]
 norm = {"eps": 1e-3, "momentum": 0.1}
 
 model = {
-    "data_preprocessor": {"voxel_layer": {"point_cloud_range": limits}},
+    # The stock limit for training, 16,000 voxels, would hide a part of the frame until the test.
+    "data_preprocessor": {"voxel_layer": {"point_cloud_range": limits, "max_voxels": 40_000}},
     "middle_encoder": {"sparse_shape": [41, 512, 768], "norm_cfg": {"type": "BN1d", **norm}},
     "backbone": {
         "layer_nums": [1, 1],
