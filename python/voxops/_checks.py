@@ -74,10 +74,9 @@ class Check:
 
     def size(self, name: str, value: Any) -> Any:
         """An integer, which may be symbolic, or a NumPy or PyTorch scalar that holds one."""
-        if isinstance(value, torch.SymInt):
+        if (type(value) is int and 0 <= value <= _LARGEST_SIZE) or isinstance(value, torch.SymInt):
             return value
-        if type(value) is not int:
-            value = plain(value)
+        value = plain(value)
         if isinstance(value, bool) or not isinstance(value, int):
             self.fail(TypeError, name, "be an integer", repr(value))
         if value < 0:

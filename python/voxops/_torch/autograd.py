@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .dispatch import Kernel
+from .dispatch import Kernel, is_recorded
 from .dynamo import never_compiled
 from .signature import Signature, map_tensors, tensors_in
 from .tensor_lists import passing_lists_flat, with_flat_lists
@@ -68,18 +68,20 @@ def saved_arguments(ctx: Any) -> tuple[Any, ...]:
 
 
 class Derivatives:
-    """An operator's backward formula, as a kernel for the dispatcher and for `torch.func`."""
+    """An operator's backward formula, for the dispatcher, for calls that skip it, and for `torch.func`."""
 
     def __init__(
         self,
         name: str,
         op: Kernel,
+        cpu_kernel: Kernel,
         signature: Signature,
         save: Callable[..., None],
         backward: Kernel,
     ) -> None:
         self._name, self._op, self._signature = name, op, signature
         self._recorded = self._function(self._below_autograd, save, backward, for_transforms=False)
+        self.on_cpu = self._function(cpu_kernel, save, backward, for_transforms=False)
         # `torch.func` cannot handle a Function inside the dispatcher, so `define` calls this one.
         self.for_transforms = self._function(op, save, backward, for_transforms=True)
 
@@ -88,9 +90,7 @@ class Derivatives:
         tensors = self._signature.tensors(args)
         if any(forward_ad.unpack_dual(t).tangent is not None for t in tensors):
             self._refuse_tangents()
-        if torch.is_grad_enabled() and any(t.requires_grad for t in tensors):
-            return self._recorded(*args)
-        return self._below_autograd(*args)
+        return (self._recorded if is_recorded(tensors) else self._below_autograd)(*args)
 
     def _below_autograd(self, *args: Any) -> Any:
         with torch._C._AutoDispatchBelowAutograd():

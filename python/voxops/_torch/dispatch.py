@@ -32,12 +32,9 @@ _UNUSUAL_TENSOR = _other_than("ADInplaceOrView", "AutogradCPU", "AutocastCPU")
 _UNUSUAL_THREAD = _other_than("ADInplaceOrView", "BackendSelect")
 
 
-def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
-    """Whether the dispatcher would only call the CPU kernel. It is half a tiny call's time."""
-    recording = torch.is_grad_enabled()
+def is_plain_cpu_call(tensors: Sequence[Tensor]) -> bool:
+    """Whether the dispatcher would reach only autograd and the CPU kernel."""
     for tensor in tensors:
-        if recording and tensor.requires_grad:
-            return False
         if torch._C._dispatch_keys(tensor).raw_repr() & _UNUSUAL_TENSOR:
             return False
     return not (
@@ -47,3 +44,8 @@ def calls_only_cpu_kernel(tensors: Sequence[Tensor]) -> bool:
         or forward_ad._current_level >= 0
         or torch._C._autograd._profiler_enabled()
     )
+
+
+def is_recorded(tensors: Sequence[Tensor]) -> bool:
+    """Whether autograd would record a call."""
+    return torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)

@@ -10,7 +10,7 @@ from .allocation import explaining_sizes, raise_if_too_large
 from .autocast import AUTOCAST_KEYS, widening
 from .autograd import Derivatives, transforms_are_active
 from .devices import into_outputs_of, on_own_gpu, with_cpu_fallback
-from .dispatch import Kernel, calls_only_cpu_kernel, lasting_library
+from .dispatch import Kernel, is_plain_cpu_call, is_recorded, lasting_library
 from .dynamo import never_compiled
 from .onnx import exporting_to_onnx, in_standard_operators, refusing_onnx
 from .signature import Signature
@@ -90,11 +90,11 @@ def define(
     else:
         mapped = one_at_a_time(op)
     torch.library.register_vmap(op, never_compiled(mapped), lib=library)
-    for_transforms = op
+    for_transforms = recorded_on_cpu = op
     if save is not None and backward is not None:
-        derivatives = Derivatives(name, op, signature, save, backward)
+        derivatives = Derivatives(name, op, explaining_sizes(op, native), signature, save, backward)
         register("Autograd", derivatives.kernel)
-        for_transforms = derivatives.for_transforms
+        for_transforms, recorded_on_cpu = derivatives.for_transforms, derivatives.on_cpu
 
     tensors_of = signature.tensors
 
@@ -103,7 +103,10 @@ def define(
         if not torch.compiler.is_compiling():
             if transforms_are_active():
                 return for_transforms(*args)
-            if calls_only_cpu_kernel(tensors_of(args)):
+            # The dispatcher's trips in and out of Python are half of a tiny call's time.
+            if is_plain_cpu_call(tensors := tensors_of(args)):
+                if is_recorded(tensors):
+                    return recorded_on_cpu(*args)
                 try:  # as `explaining_sizes`, inlined to save a frame
                     return native(*args)
                 except RuntimeError as error:
