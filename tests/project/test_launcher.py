@@ -184,6 +184,7 @@ def test_with_a_device_what_is_meant_for_accelerators_goes_there(write):
             x.to(torch.device("npu")),
             x.to("meta"),
         ]
+        assert isinstance(x, torch.cuda.FloatTensor) and torch.cuda.BoolTensor != torch.BoolTensor
         print(json.dumps([x.grad.tolist(), *(f"{t.device} {t.dtype}" for t in tensors)]))
         """,
     )

@@ -88,7 +88,7 @@ def _do_without_cuda() -> None:
     _assign(Tensor, cuda=move, pin_memory=lambda self, device=None: self)
     _assign(FunctionalTensor, cuda=move)  # which torch.compile traces with, and which has its own
     for kind in _TENSOR_TYPES.split():
-        setattr(torch.cuda, f"{kind}Tensor", getattr(torch, f"{kind}Tensor"))
+        setattr(torch.cuda, f"{kind}Tensor", _tensor_class(f"{kind}Tensor"))
     _assign(torch.cuda, set_device=lambda device: None, synchronize=lambda device=None: None)
     _assign(torch.cuda, current_device=lambda: 0, reset_peak_memory_stats=lambda device=None: None)
     _assign(torch.cuda, is_available=lambda: False)  # a script may set CUDA_VISIBLE_DEVICES again
@@ -155,6 +155,22 @@ def _generator_class(target: str) -> type:
 
     alias: type = Alias("Generator", (plain,), {"__module__": "torch"})
     return alias
+
+
+def _tensor_class(name: str) -> type:
+    """Acts as the CPU's, but is another class: MMDetection3D reads `Union[both].__args__`."""
+    plain = getattr(torch, name)
+
+    class Alias(type):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            if "device" in kwargs:
+                kwargs["device"] = "cpu"
+            return plain(*args, **kwargs)
+
+        def __instancecheck__(cls, instance: object) -> bool:
+            return isinstance(instance, plain)
+
+    return Alias(f"torch.{name}", (), {"dtype": plain.dtype})  # `Tensor.type` goes by the name
 
 
 def _restore(target: str, storage: Any, location: str) -> Any:
