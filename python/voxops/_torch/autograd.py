@@ -68,7 +68,7 @@ def saved_arguments(ctx: Any) -> tuple[Any, ...]:
 
 
 class Derivatives:
-    """An operator's backward formula, for the dispatcher, for calls that skip it, and for `torch.func`."""
+    """An operator's backward formula: for the dispatcher, calls that skip it, and `torch.func`."""
 
     def __init__(
         self,
