@@ -14,8 +14,8 @@ void query_one(const Query& query, int64_t centre) {
   const ConstMatrix row = query.cells.at(0, centre);
   std::array<int64_t, 4> cell;
   with_index_type(row.dtype, [&]<class Int>(Int) {
-    for (int64_t i = 0; i < 4; ++i)
-      cell[i] = static_cast<const Int*>(row.data)[i * row.column_stride];
+    const auto* values = static_cast<const Int*>(row.data);
+    for (int64_t i = 0; i < 4; ++i) cell[i] = values[i * row.column_stride];
   });
   const Window<R, Index> window(query, cpu::read_row<R, 3>(query.centers, 0, centre), cell);
   int64_t *hits = query.indices + centre * query.slots, count = 0;
