@@ -33,8 +33,9 @@ def _bandwidths(fresh: list[Timing], reused: list[Timing]) -> str:
 
 
 def _overheads() -> str:
-    times = ", ".join(f"{name} {time * 1e6:.0f}" for name, time in tiny_call_seconds().items())
-    return f"A tiny call without gradients, in µs: {times}."
+    plain, recorded = tiny_call_seconds(False), tiny_call_seconds(True)
+    times = (f"{name} {plain[name] * 1e6:.0f} / {recorded[name] * 1e6:.0f}" for name in plain)
+    return f"A tiny call in µs, without and with a gradient recorded: {', '.join(times)}."
 
 
 def run(options: Options) -> Table:

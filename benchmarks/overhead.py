@@ -8,10 +8,10 @@ import torch
 import voxops
 
 
-def tiny_call_seconds() -> dict[str, float]:
-    """Each operator's best time, without gradients."""
-    volume, grid = torch.randn(1, 2, 3, 3, 3), torch.rand(1, 1, 1, 4, 3)
-    points, boxes = torch.rand(1, 5, 3), torch.rand(1, 2, 7)
+def tiny_call_seconds(recorded: bool) -> dict[str, float]:
+    """Each operator's best time, which autograd may record. There is no backward pass."""
+    volume, grid = torch.randn(1, 2, 3, 3, 3, requires_grad=recorded), torch.rand(1, 1, 1, 4, 3)
+    points, boxes = torch.rand(1, 5, 3, requires_grad=recorded), torch.rand(1, 2, 7)
     coords = points.int()
     calls: dict[str, Callable[[], object]] = {
         "grid_sample3d": lambda: voxops.grid_sample3d(volume, grid),
