@@ -52,17 +52,19 @@ def test_info_names_the_forced_instruction_set():
 def test_info_lists_the_drop_ins_that_the_docs_do(capsys):
     _print_info()
     lists = re.split(
-        r"\n(?:mmcv.ops|mx_driving|torch_scatter|spconv.pytorch|transformers) ",
+        r"\n(?:mmcv.ops|mx_driving|torch_scatter|spconv.pytorch|mmdet3d|pcdet.ops|transformers) ",
         capsys.readouterr().out,
     )[1:]
-    pages = {
-        "mmcv.md": "knn",
-        "drivingsdk.md": "graph_softmax",
-        "migration.md": "scatter_mul",
-        "sparse-networks.md": "SubMConv3d",
-        "deformable-models.md": "rt_detr",
-    }
-    for names, (page, known) in zip(lists, pages.items(), strict=True):
+    pages = [
+        ("mmcv.md", "knn"),
+        ("drivingsdk.md", "graph_softmax"),
+        ("migration.md", "scatter_mul"),
+        ("sparse-networks.md", "SubMConv3d"),
+        ("mmcv.md", "rotate_iou"),
+        ("openpcdet.md", "iou3d_nms_cuda"),
+        ("deformable-models.md", "rt_detr"),
+    ]
+    for names, (page, known) in zip(lists, pages, strict=True):
         text = (Path(__file__).parents[2] / "docs" / "guide" / page).read_text()
         assert known in re.findall(r"\w+", names)
         assert set(re.findall(r"\w+", names)) <= set(re.findall(r"\w+", text))
