@@ -1,8 +1,10 @@
 #include "voxops/grid_sample3d.h"
 
 #include <cmath>
+#include <utility>
 #include <vector>
 
+#include "cpu/thresholds.h"
 #include "fixture.h"
 
 namespace voxops::test::grid_sample3d_test {
@@ -131,6 +133,29 @@ TEST_P(GridSample3d, ASmoothGridGivesTheSameInEveryLayout) {
   const auto grad = Array::uniform(dtype(), {1, 19, 1, 1, 150}, -1, 1, 2);
   Results(input, grid, grad, {}, Layout::kChannelsLast, context)
       .expect_same_as({input, grid, grad, {}, Layout::kContiguous, context}, context);
+}
+
+// The contiguous volume is read along its rows. The grid passes both of its ends, and every face.
+TEST_P(GridSample3d, ASlightTurnGivesTheSameInEveryLayout) {
+  if (context.cuda) GTEST_SKIP() << "only the CPU reads along rows";
+  const auto input = Array::uniform(dtype(), {1, 5, 3, 14, 65}, -1, 1);
+  const auto grad = Array::uniform(dtype(), {1, 5, 4, 15, 69}, -1, 1, 1);
+  Array grid(dtype() == DType::kFloat64 ? dtype() : DType::kFloat32, {1, 4, 15, 69, 3});
+  for (int sample = 0; sample < grid.size() / 3; ++sample) {
+    const int x = sample % 69, y = sample / 69 % 15, z = sample / 69 / 15;
+    grid.set(3 * int64_t{sample}, (x - 2.3 + 0.02 * y) / 32 - 1);
+    grid.set(3 * int64_t{sample} + 1, (y - 0.02 * x) / 6.5 - 1);
+    grid.set(3 * int64_t{sample} + 2, z - 1.4);
+  }
+  const int64_t cached = std::exchange(cpu::thresholds.cached_bytes_per_thread, 0);
+  for (const auto interpolation : {Interpolation::kLinear, Interpolation::kNearest}) {
+    for (const auto padding : {Padding::kZeros, Padding::kBorder}) {
+      const Sampling sampling{interpolation, padding, true};
+      Results(input, grid, grad, sampling, Layout::kChannelsLast, context)
+          .expect_same_as({input, grid, grad, sampling, Layout::kContiguous, context}, context);
+    }
+  }
+  cpu::thresholds.cached_bytes_per_thread = cached;
 }
 
 TEST_P(GridSample3d, ThreadsChangeNoBit) {

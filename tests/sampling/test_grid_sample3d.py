@@ -133,6 +133,31 @@ def test_each_strategy(mode, shape, samples):
 
 
 @s.each_isa
+@pytest.mark.parametrize(
+    ("dtype", "mode", "padding"),
+    [
+        (torch.float32, "bilinear", "zeros"),
+        (torch.float32, "nearest", "border"),
+        (torch.float64, "bilinear", "reflection"),
+        (torch.bfloat16, "bilinear", "border"),
+    ],
+)
+def test_a_large_volume_under_a_slight_turn(dtype, mode, padding):
+    """It is read along its rows. Channels-last, where it is not, the bits are the same."""
+    volume = torch.randn(2, 9, 5, 129, 4097 // dtype.itemsize // 4).to(dtype)
+    volume[:, :, ::2, ::16, ::50] = math.inf  # which a lane of another streak must not pass on
+    turn = torch.tensor([[1, -0.01, 0, 0.02], [0.02, 1, 0, -0.03], [0, 0, 1, 0.1]])
+    grid = F.affine_grid(turn.expand(2, 3, 4), volume.shape, False)
+    grid = grid.to(torch.promote_types(dtype, torch.float32))
+    grid[:, :, 40, 60] = math.nan
+    results = partial(s.with_gradients, ours(mode, padding), grad=gradient_for(volume, grid))
+    last = volume.contiguous(memory_format=torch.channels_last_3d)
+    torch.testing.assert_close(
+        results([volume, grid]), results([last, grid]), rtol=0, atol=0, equal_nan=True
+    )
+
+
+@s.each_isa
 @each_mode
 @pytest.mark.parametrize("channels", [1, 19])
 @pytest.mark.parametrize("ordered", [False, True])

@@ -66,13 +66,7 @@ class SampleLanes {
         }
       }
     }
-    const auto row_index = hn::Or(index(taps, 2, z, first), index(taps, 1, y, first));
-    for (int x = 0; x < K; ++x) {
-      const auto dropped =
-          hn::Eq(hn::Or(row_index, index(taps, 0, x, first)), hn::Set(I(), kDropped));
-      values[x] = hn::IfThenZeroElse(mask_like(d, dropped), values[x]);
-    }
-    return values;
+    return without_dropped(values, taps, z, y, first);
   }
 
  private:
@@ -109,17 +103,6 @@ struct CubeLanes {
   const int32_t* corners;
   int64_t first;
 
-  static HWY_INLINE bool fit(const Taps<R, K>& taps, int64_t first) {
-    const Int32s<D> ints;
-    auto mismatch = hn::Zero(ints);
-    for (const auto& axis : taps) {
-      const auto lowest = hn::Load(ints, &axis.index[0][first]);
-      const auto span = hn::Load(ints, &axis.index[K - 1][first]) - lowest;
-      mismatch = hn::Or3(mismatch, hn::BroadcastSignBit(lowest), span - hn::Set(ints, K - 1));
-    }
-    return hn::AllTrue(ints, hn::Eq(mismatch, hn::Zero(ints)));
-  }
-
   // For every other lane, as neighbouring samples mostly share cache lines.
   HWY_INLINE void prefetch_rows() const {
     for (int64_t lane = 0; lane < kLanes<D>; lane += 2) {
@@ -151,7 +134,7 @@ void sample_in_runs(const Block& shared, const Taps<Real<T>, K>& taps, int64_t c
   std::array<PerSample<int32_t>, K * K * K / kRun> loads;
   std::array<bool, kTile> cubes;
   for (int64_t first = 0; first < count; first += kLanes<decltype(d)>) {
-    cubes[first] = kRun == 2 && CubeLanes<T, K>::fit(taps, first);
+    cubes[first] = kRun == 2 && are_cubes(taps, first);
     Lanes::find_loads(block, taps, first, cubes[first], loads);
   }
   for (int64_t c = 0; c < block.channels.size(); ++c) {

@@ -1,4 +1,4 @@
-// The weighted sum of a sample's taps. Both ways of filling a vector come through here, which is
+// The weighted sum of a sample's taps. Every way of filling a vector comes through here, which is
 // why a result's bits do not depend on the input's layout.
 #if defined(VOXOPS_GRID_SAMPLE3D_INTERPOLATE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXOPS_GRID_SAMPLE3D_INTERPOLATE_INL_H

@@ -23,25 +23,39 @@ bool offsets_fit_int32(const ConstView& input) {
          std::numeric_limits<int32_t>::max();
 }
 
+// A copy that stays in cache costs no more than reading along rows does.
+bool could_save_a_large_copy(const ConstView& input) {
+  const ConstTable table(input, 1);
+  return table.bytes() / table.batches() > 2 * thresholds.cached_bytes_per_thread &&
+         table.is_planar() && offsets_fit_int32(input);
+}
+
 }  // namespace
 
-Source::Strategy Source::choose(const ConstView& input, int64_t taps) {
+Source::Strategy Source::choose(const ConstView& input, int64_t taps,
+                                const std::function<bool()>& grid_follows_rows) {
   if (input.shape[1] >= kMinBlock) {
     if (input.strides[1] == 1) return Strategy::kInPlace;
-    if (worth_repacking(taps, voxels_of(input))) return Strategy::kRepack;
+    if (worth_repacking(taps, voxels_of(input))) {
+      return could_save_a_large_copy(input) && grid_follows_rows() ? Strategy::kAlongRows
+                                                                   : Strategy::kRepack;
+    }
   }
   return offsets_fit_int32(input) ? Strategy::kAcrossSamples : Strategy::kPerChannel;
 }
 
-Source::Source(const ConstView& input, int64_t taps, const Team& team, const Context& context)
+Source::Source(const ConstView& input, int64_t taps, const std::function<bool()>& grid_follows_rows,
+               const Team& team, const Context& context)
     : input_(input),
       team_(team),
-      strategy_(choose(input, taps)),
+      strategy_(choose(input, taps, grid_follows_rows)),
       channels_{input.shape[1], kMaxBlock},
       batches_per_pass_(input.shape[0]),
       packed_(context, 0) {
   if (strategy_ == Strategy::kPerChannel) {
     channels_.step = 1;
+  } else if (strategy_ == Strategy::kAlongRows) {
+    channels_.step = 2;  // more would evict each other, as they often share the caches' sets
   } else if (strategy_ != Strategy::kAcrossSamples) {
     channels_.step =
         std::min(kMaxBlock, static_cast<int64_t>(std::bit_floor<uint64_t>(channels_.total)));
@@ -60,6 +74,7 @@ Source::Source(const ConstView& input, int64_t taps, const Team& team, const Con
 
 int64_t Source::width_of(Range channels) const {
   switch (strategy_) {
+    case Strategy::kAlongRows:
     case Strategy::kAcrossSamples: return 0;
     case Strategy::kPerChannel: return 1;
     default: return width_holding(std::max(channels.size(), kMinBlock));

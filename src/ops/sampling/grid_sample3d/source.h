@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "base/dtype.h"
 #include "base/range.h"
@@ -34,8 +35,12 @@ struct Pass {
 
 class Source {
  public:
-  // Each channel of `input` is going to be read `taps` times.
-  Source(const ConstView& input, int64_t taps, const cpu::Team& team, const Context& context);
+  // Each channel of `input` is going to be read `taps` times. `grid_follows_rows` is asked only if
+  // that could save a copy.
+  Source(const ConstView& input, int64_t taps, const std::function<bool()>& grid_follows_rows,
+         const cpu::Team& team, const Context& context);
+
+  bool is_along_rows() const { return strategy_ == Strategy::kAlongRows; }
 
   int64_t blocks() const { return channels_.count(); }
   bool splits_channels() const { return blocks_per_pass_ < blocks(); }
@@ -57,11 +62,13 @@ class Source {
   enum class Strategy : uint8_t {
     kInPlace,        // channels-last already
     kRepack,         // made channels-last, a pass at a time
+    kAlongRows,      // read in place, with one load for a streak of samples
     kAcrossSamples,  // read in place, a lane per sample
     kPerChannel,     // a channel at a time, for volumes too large for kAcrossSamples
   };
 
-  static Strategy choose(const ConstView& input, int64_t taps);
+  static Strategy choose(const ConstView& input, int64_t taps,
+                         const std::function<bool()>& grid_follows_rows);
   int64_t width_of(Range channels) const;
   void* packed(const Pass& pass, int64_t batch, int64_t index) const;
   void repack(const Pass& pass) const;
