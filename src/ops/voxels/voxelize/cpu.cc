@@ -1,10 +1,11 @@
 // Threads find each point's cell. One sequential pass then gives the cells their voxel ids, through
-// a hash table that is sized for the voxels that can be kept.
+// a table of every cell if that is small, and otherwise a hash table.
 #include <algorithm>
 #include <array>
 #include <span>
 #include <utility>
 
+#include "base/divisor.h"
 #include "cpu/dense_rows.h"
 #include "cpu/isa.h"
 #include "cpu/table_io.h"
@@ -23,6 +24,8 @@ namespace voxops::ops::voxels::voxelize::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kChunk = 512;
+constexpr int64_t kDenseCellsPerPoint =
+    4;  // a table of every cell is then no larger than the points
 
 using Voxels = std::array<std::array<int32_t, kChunk>, 3>;
 
@@ -72,12 +75,20 @@ void assign(const Gridding& gridding, const Assignment& assignment, const Contex
   const int64_t points = gridding.points.rows();
   const Limits limits{std::min({points, assignment.max_voxels, gridding.cells()}),
                       std::min(points, assignment.max_points)};
-  const bool narrow = std::in_range<int32_t>(std::max(gridding.cells(), limits.highest_value()));
-  const auto assign_as = narrow ? assign_slots<int32_t> : assign_slots<int64_t>;
-  *assignment.total = assign_as(assignment, points, limits, context);
+  const bool narrow = std::in_range<int32_t>(std::max(gridding.cells(), limits.highest_tally()));
+  auto* assign_as = assign_slots<HashedTallies<int64_t>>;
+  if (narrow) {
+    assign_as = gridding.cells() <= kDenseCellsPerPoint * points
+                    ? assign_slots<DenseTallies>
+                    : assign_slots<HashedTallies<int32_t>>;
+  }
+  *assignment.total = assign_as(assignment, points, gridding.cells(), limits, context);
+
+  const Divisor width(gridding.counts[0]), height(gridding.counts[1]);
   Team(context, 8 * *assignment.total)
-      .for_each(*assignment.total, [&](int64_t voxel, int /*thread*/) {
-        gridding.write_coords(assignment.coords[3 * voxel], assignment.coords + 3 * voxel);
+      .for_each(*assignment.total, [=, coords = assignment.coords](int64_t voxel, int /*thread*/) {
+        const int64_t cell = coords[3 * voxel], row = cell / width;
+        std::ranges::copy(std::array{cell % width, row % height, row / height}, coords + 3 * voxel);
       });
 }
 
@@ -100,6 +111,7 @@ void fill_as(const ConstTable& points, const ConstTable& slots, const Table& to,
     const int64_t columns = to.columns(), stride = rows.stride();
     const T* from = rows.first<T>(0) + own.begin * stride;
     auto* voxels = static_cast<T*>(to.data());
+    for (const int64_t i : std::span(kept).first(count)) prefetch(voxels + slot[i] * columns);
     for (const int64_t i : std::span(kept).first(count)) {
       copy_row(from + i * stride, columns, voxels + slot[i] * columns);
     }

@@ -18,9 +18,6 @@ struct Gridding {
   constexpr int64_t cell_at(int64_t x, int64_t y, int64_t z) const {
     return x < 0 ? -1 : (z * counts[1] + y) * counts[0] + x;
   }
-  constexpr void write_coords(int64_t cell, int64_t* to) const {
-    for (int axis = 0; axis < 3; cell /= counts[axis++]) to[axis] = cell % counts[axis];
-  }
 };
 
 struct Assignment {
