@@ -26,9 +26,15 @@ void collect(const Gradient& job, const DenseRows& grads, Range rows, void* tile
   std::array<int64_t, kMaxTileRows> buffer;
   for (int64_t list = 0; list < job.segments.batches(); ++list) {
     const std::span segments = indices_as_int64(job.segments, list, rows, buffer.data());
-    for (int64_t i = 0; i < rows.size(); ++i) {
+    // Compacted without a branch, as a rulebook's lists are mostly gaps, in no pattern.
+    std::array<int32_t, kMaxTileRows> kept;
+    size_t count = 0;
+    for (int32_t i = 0; i < rows.size(); ++i) {
+      kept[count] = i;
+      count += static_cast<uint64_t>(segments[i]) < limit ? 1 : 0;
+    }
+    for (const int64_t i : std::span(kept).first(count)) {
       const int64_t segment = segments[i];
-      if (static_cast<uint64_t>(segment) >= limit) continue;
       const T* grad = grads.first<T>(0) + segment * stride;
       Real<T>* sums = static_cast<Real<T>*>(tile) + i * columns;
       if (job.winners != nullptr) {

@@ -73,7 +73,9 @@ void scatter(const ConstTable& grad_output, const Terms& terms, const R* weights
              const Context& context) {
   const Team team(context, (1 + terms.per_output) * grad_output.elements() + sums.elements());
   const int64_t share = ceil_div(sums.columns(), ceil_div(team.size(), sums.batches()));
-  const Pieces blocks{sums.columns(), share < kNarrowest ? 1 : std::min(width_for(share), kWidest)};
+  // A share just over a power of two is rounded down, or one thread would get nearly everything.
+  const int64_t widest = std::min(width_for(share - share / 5), kWidest);
+  const Pieces blocks{sums.columns(), share < kNarrowest ? 1 : widest};
   const Pieces tiles{grad_output.rows(), terms.outputs_with(kTermsAtOnce)};
   const int64_t tasks = sums.batches() * blocks.count(),
                 threads = std::min<int64_t>(team.size(), tasks);

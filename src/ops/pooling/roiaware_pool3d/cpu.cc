@@ -142,14 +142,14 @@ void pool(const Scene& scene, const Table& output, const Context& context) {
 // Adds what a box's members get, in the leaders' columns, to their rows of `sums`.
 template <class T>
 void add_gradients(const Members& members, const T* grads, int64_t stride,
-                   const Leaders<Real<T>> leaders, Real<T>* sums) {
+                   const Leaders<Real<T>> leaders, Real<T>* sums, int64_t sums_stride) {
   const int64_t columns = leaders.columns;
   for (const auto [cell, point, place] : members.all) {
     const T* grad = grads + cell * stride;
     if (leaders.winners == nullptr) {
-      add_share(grad, members.counts[cell], columns, sums + point * columns);
+      add_share(grad, members.counts[cell], columns, sums + point * sums_stride);
     } else {
-      add_won(grad, leaders[cell].winners, point, columns, sums + point * columns);
+      add_won(grad, leaders[cell].winners, point, columns, sums + point * sums_stride);
     }
   }
 }
@@ -167,23 +167,26 @@ void differentiate(const Scene& scene, const ConstTable& grad_output, const Tabl
   const RealRows<R> features(scene.features, 1, context);
   const DenseRows grads(grad_output, context);
   const int64_t leading = scene.is_max() ? scene.cells() * slices.step : 0;
-  const Scratch<R> sums(context, slices.count(), points * slices.step);
+  const bool in_place = to.dtype() == kDType<R> && to.is_interleaved();
+  if (in_place) fill_zeros(to, context);
+  const Scratch<R> unrounded(context, in_place ? 0 : slices.count(), points * slices.step);
   const Scratch<R> best(context, slices.count(), leading);
   const Scratch<int64_t> winners(context, slices.count(), leading);
   team.for_each(slices.count(), [&](int64_t slice, int thread) {
     const auto [first, last] = slices[slice];
     const Leaders<R> leaders{best.row(thread), winners.row(thread), last - first};
-    std::fill_n(sums.row(thread), points * leaders.columns, R{0});
+    R* sums = in_place ? static_cast<R*>(to.data()) + first : unrounded.row(thread);
+    const int64_t stride = in_place ? to.columns() : leaders.columns;
+    if (!in_place) std::fill_n(sums, points * stride, R{0});
     for (int64_t box = 0; box < boxes; ++box) {
       team.checkpoint();
       const Members members = search.of(box, thread);
       if (scene.is_max()) {
         find_leaders(members, features.first() + first, features.stride(), leaders);
       }
-      add_gradients(members, grads.first<T>(box) + first, grads.stride(), leaders,
-                    sums.row(thread));
+      add_gradients(members, grads.first<T>(box) + first, grads.stride(), leaders, sums, stride);
     }
-    write_tile(to, 0, {0, points}, {first, last}, row_major(sums.row(thread), leaders.columns));
+    if (!in_place) write_tile(to, 0, {0, points}, {first, last}, row_major(sums, stride));
   });
 }
 

@@ -34,6 +34,7 @@ void write_rows(const ConstTable& points, const DenseRows& features, int64_t bat
   for (size_t i = 0; i < hits.size(); ++i, row += 3 + channels) {
     if (i + kAhead < hits.size()) {
       prefetch(from + hits[i + kAhead] * stride, std::min<int64_t>(channels, 256));
+      prefetch(static_cast<const std::byte*>(points.at(batch, hits[i + kAhead]).data));
     }
     const auto xyz = read_row<Real<T>, 3>(points, batch, hits[i]);
     for (int axis = 0; axis < 3; ++axis) store_one(xyz[axis], row + axis);
