@@ -1,12 +1,14 @@
-"""The sparse backbones of SECOND and CenterPoint, on voxops, on its reference or on spconv."""
+"""The sparse backbones of SECOND and CenterPoint, on voxops or on its reference."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from . import workloads
+from .sensors import Sensors
 
 _Shape = Sequence[int]
 
@@ -83,33 +85,19 @@ class Backbone(nn.Module):
         return convolve
 
 
-class SpconvLayers(nn.Module):
-    """A backbone's convolutions, with the keys that let a stage's layers share their pairs."""
+def scan_for(model: Backbone, name: str, sensors: Sensors) -> tuple[Tensor, Tensor, _Shape]:
+    """The features, the sites and the grid."""
+    coords, shape = workloads.sites(name, sensors)
+    generator = torch.Generator().manual_seed(0)
+    return torch.randn(len(coords), model.channels, generator=generator), coords, shape
 
-    def __init__(self, backbone: Backbone) -> None:
-        super().__init__()
-        import spconv.pytorch as spconv
 
-        spconv.ops.get_current_stream = lambda: 0  # or its backward pass needs an NVIDIA driver
-        self._tensor, self.layers, stage = spconv.SparseConvTensor, nn.ModuleList(), 0
-        for layer, weight in zip(backbone.layers, backbone.weights, strict=True):
-            sizes = weight.shape[1], layer.channels, layer.kernel
-            if layer.stride is None:
-                own = spconv.SubMConv3d(*sizes, bias=False, indice_key=str(stage))
-            else:
-                own = spconv.SparseConv3d(*sizes, layer.stride, layer.padding, bias=False)
-                stage += 1
-            own.weight.data.copy_(weight.movedim(1, -1))
-            self.layers.append(own)
-
-    def on(self, coords: Tensor, shape: _Shape) -> _Convolve:
-        """One pass."""
-        sites: Any = self._tensor(coords[:, :0].float(), coords, list(shape), 1)
-
-        def convolve(number: int, features: Tensor) -> Tensor:
-            nonlocal sites
-            sites = self.layers[number](sites.replace_feature(features))
-            output: Tensor = sites.features
-            return output
-
-        return convolve
+def step(run: Callable[[], Tensor], *modules: nn.Module) -> Tensor:
+    """Returns the forward pass's result. After a dozen ReLUs, float32 gradients differ by percents
+    between any two methods, so they are compared only in the cases of one layer."""
+    with torch.set_grad_enabled(modules[0].training):
+        output = run()
+    if output.requires_grad:
+        parameters = [p for module in modules for p in module.parameters()]
+        torch.autograd.grad(output.square().mean(), parameters, allow_unused=True)
+    return output.detach()

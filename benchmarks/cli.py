@@ -20,6 +20,7 @@ _SUITES = {
     "scaling": "ten times the size",
     "awkward": "awkward data beside ordinary data",
     "rivals": "torch.compile and ONNX Runtime",
+    "libraries": "whichever of Open3D, spconv, torchvision and others are installed",
     "mmcv": "needs a compiled mmcv",
 }
 
@@ -41,6 +42,12 @@ def _parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=int, default=2, help="default: %(default)s")
     parser.add_argument(
+        "--seconds",
+        type=float,
+        default=0.25,
+        help="how long to time each case; more is steadier (default: %(default)s)",
+    )
+    parser.add_argument(
         "--write", action="store_true", help="put the table in docs/guide/performance.md"
     )
     arguments = parser.parse_args()
@@ -57,7 +64,7 @@ def main() -> None:
         scene = sensors.load(arguments.data)
     except (BadFileError, OSError) as error:
         sys.exit(f"bench: {error}")
-    options = Options(arguments.filter, arguments.data, arguments.threads)
+    options = Options(arguments.filter, arguments.data, arguments.threads, arguments.seconds)
     table: Table = import_module(f".{arguments.suite}", __package__).run(options)
     if not table.rows:
         sys.exit(

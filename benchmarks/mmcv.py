@@ -1,58 +1,71 @@
 """mmcv's own CPU kernels. This needs an environment with a compiled mmcv."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import mmcv.ops
 import torch
-from torch import Tensor
 
 import voxops
-from voxops._demo.timing import median_seconds
 
 from . import sensors, workloads
-from .suite import Options, Table
-
-_Call = Callable[[], Any]
-_Compare = Callable[[Any, Any], Tensor]  # the two results, to where they agree
+from .comparison import Comparison, Comparisons
+from .sensors import Sensors
+from .suite import Options, Table, with_progress
 
 _FROM_ABOVE = [0, 1, 3, 4, 6]
 
 
-def _cases(scene: sensors.Sensors) -> Iterator[tuple[str, _Call, _Call, _Compare]]:
-    calls: tuple[_Call, _Call]
-    for name in ("pillars", "voxels"):
-        scan = workloads.voxelize(name, scene)
-        calls = partial(voxops.voxelize, *scan), partial(mmcv.ops.voxelization, *scan)
-        yield f"voxelize {name}", *calls, lambda ours, theirs: ours[0] == theirs[0]
+def _voxelize(name: str, scene: Sensors) -> Comparison:
+    scan = workloads.voxelize(name, scene)
+    ours, theirs = partial(voxops.voxelize, *scan), partial(mmcv.ops.voxelization, *scan)
+    return Comparison(ours, theirs, lambda a, b: a[0] == b[0])
 
-    held = workloads.boxes("points_in_boxes_mask", scene)
-    calls = (
-        partial(voxops.points_in_boxes_mask, *held),
-        partial(mmcv.ops.points_in_boxes_cpu, *held),
+
+def _voxel_coords(scene: Sensors) -> Comparison:
+    scan = workloads.voxelize("voxels", scene)[:3]
+    ours, theirs = (
+        partial(voxops.voxel_coords, *scan),
+        partial(mmcv.ops.voxelization, *scan, -1, -1),
     )
-    yield "points_in_boxes_mask", *calls, lambda ours, theirs: (ours == theirs).all(-1)
+    return Comparison(ours, theirs, lambda xyz, zyx: xyz == zyx.flip(1))
 
+
+def _points_in_boxes(scene: Sensors) -> Comparison:
+    held = workloads.boxes("points_in_boxes_mask", scene)
+    ours = partial(voxops.points_in_boxes_mask, *held)
+    return Comparison(
+        ours, partial(mmcv.ops.points_in_boxes_cpu, *held), lambda a, b: (a == b).all(-1)
+    )
+
+
+def _box_iou(scene: Sensors) -> Comparison:
     pairs = [boxes[:, _FROM_ABOVE] for boxes in workloads.boxes("box_iou_bev", scene)]
-    calls = partial(voxops.box_iou_bev, *pairs), partial(mmcv.ops.box_iou_rotated, *pairs)
-    yield "box_iou_bev", *calls, lambda ours, theirs: ((ours - theirs).abs() < 1e-3).all(-1)
+    ours, theirs = partial(voxops.box_iou_bev, *pairs), partial(mmcv.ops.box_iou_rotated, *pairs)
+    return Comparison(ours, theirs, lambda a, b: ((a - b).abs() < 1e-3).all(-1))
 
+
+def _nms(scene: Sensors) -> Comparison:
     boxes, *rest = workloads.boxes("nms_bev", scene)
     ranked = boxes[:, _FROM_ABOVE], *rest
-    calls = partial(voxops.nms_bev, *ranked), partial(mmcv.ops.nms_rotated, *ranked)
-    yield "nms_bev", *calls, lambda ours, theirs: torch.isin(theirs[1], ours)
+    ours, theirs = partial(voxops.nms_bev, *ranked), partial(mmcv.ops.nms_rotated, *ranked)
+    return Comparison(ours, theirs, lambda a, b: torch.isin(b[1], a))
+
+
+_COMPARISONS: Comparisons = {
+    **{f"voxelize {name}": partial(_voxelize, name) for name in ("pillars", "voxels")},
+    "voxel_coords voxels": _voxel_coords,
+    "points_in_boxes_mask": _points_in_boxes,
+    "box_iou_bev": _box_iou,
+    "nms_bev": _nms,
+}
 
 
 def run(options: Options) -> Table:
     torch.set_num_threads(options.threads)
-    rows = []
-    for name, ours, theirs, compare in _cases(sensors.load(options.data)):
-        if not options.wants(name):
-            continue
-        # Not everywhere, as mmcv rounds differently on faces and edges.
-        assert compare(ours(), theirs()).float().mean() > 0.99
-        own, peer = median_seconds([ours, theirs], rounds=1, budget=5)
-        rows.append([name, *(f"{value:.1f}" for value in (own * 1e3, peer * 1e3, peer / own))])
+    scene = sensors.load(options.data)
+    rows = [
+        [name, *_COMPARISONS[name](scene).figures(options.seconds)]
+        for name in with_progress(filter(options.wants, _COMPARISONS))
+    ]
     setting = f"mmcv {mmcv.__version__}, torch {torch.__version__}."
     return Table(["Case", "Ours, ms", "mmcv, ms", "Ratio"], rows, [setting])

@@ -12,15 +12,19 @@ import torch
 # glibc then keeps freed blocks. It reads these when a process starts.
 REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 
+_IMPORTED_BY_AUTOGRAD = "torch.fx.experimental.symbolic_shapes"
+
 _T = TypeVar("_T")
 
 
 def in_new_process(
     threads: int, environment: dict[str, str], function: Callable[..., _T], *args: object
 ) -> _T:
-    spawn = multiprocessing.get_context("spawn")
+    # A fork saves the seconds of importing, but only a new program reads the environment.
+    context = multiprocessing.get_context("spawn" if environment else "forkserver")
+    context.set_forkserver_preload([function.__module__, _IMPORTED_BY_AUTOGRAD])
     with (
         mock.patch.dict(os.environ, environment),
-        ProcessPoolExecutor(1, spawn, torch.set_num_threads, (threads,)) as process,
+        ProcessPoolExecutor(1, context, torch.set_num_threads, (threads,)) as process,
     ):
         return process.submit(function, *args).result()

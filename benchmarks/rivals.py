@@ -13,11 +13,10 @@ from voxops import reference
 from voxops._demo.timing import median_seconds
 
 from . import sensors
-from .case import Case
 from .cases import all_cases, all_jobs
-from .measure import check
+from .measure import assert_close
 from .processes import in_new_process
-from .suite import Options, Table
+from .suite import Options, Table, with_progress
 
 
 def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable[[], Tensor]:
@@ -41,10 +40,9 @@ def _row(name: str, options: Options) -> list[str]:
     if operator == "grid_sample3d":
         rivals.append(_onnx_runtime(*ours.args, **ours.keywords))
     for rival in rivals:
-        check(Case(ours, rival, "", 0))
-    own, *others = median_seconds([ours, *rivals], rounds=5, budget=1)
+        assert_close(ours(), rival())
+    own, *others = median_seconds([ours, *rivals], rounds=5, budget=options.seconds)
     ratios = [f"{seconds / own:.1f}" for seconds in others]
-    print(name, *ratios, flush=True)
     return [name, *ratios, ""][:3]
 
 
@@ -54,6 +52,8 @@ def run(options: Options) -> Table:
         for name in all_cases(sensors.load(options.data))
         if name.rpartition(" ")[0] in all_jobs() and options.wants(name)
     ]
-    rows = [in_new_process(options.threads, {}, _row, name, options) for name in forward]
+    rows = [
+        in_new_process(options.threads, {}, _row, name, options) for name in with_progress(forward)
+    ]
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
     return Table(["Case", "`torch.compile` of `voxops.reference`", runtime], rows)

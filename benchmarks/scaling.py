@@ -14,7 +14,7 @@ from .cases import all_entries, all_jobs
 from .clouds import Streets, streets
 from .memory import peak_bytes
 from .processes import REUSE_MEMORY, in_new_process
-from .suite import Options, Table
+from .suite import Options, Table, with_progress
 
 _Call = Callable[[], object]
 
@@ -45,10 +45,10 @@ def _rows(options: Options) -> list[list[str]]:
     torch.manual_seed(0)
     usual, large = (_calls(options.data, times) for times in (1, 10))
     rows = []
-    for name in filter(options.wants, usual):
+    for name in with_progress(filter(options.wants, usual)):
         calls = usual[name](), large[name]()
         peaks = [peak_bytes(call) for call in calls]
-        times = median_seconds(calls, rounds=5, budget=1)
+        times = median_seconds(calls, rounds=5, budget=options.seconds)
         figures = times[0] * 1e3, times[1] / times[0], peaks[0] / 1e6, peaks[1] / peaks[0]
         rows.append([name, *(f"{figure:.1f}" for figure in figures)])
     return rows

@@ -1,7 +1,7 @@
 """What a suite of timings takes, and what it gives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +15,18 @@ class Options:
     words: Sequence[str]
     data: Path | None
     threads: int
+    seconds: float  # to spend on timing each case
 
     def wants(self, name: str) -> bool:
         return all(word in name for word in self.words)
+
+
+def with_progress(names: Iterable[str], setting: str = "") -> Iterator[str]:
+    """Prints each name as it is taken."""
+    every = list(names)
+    for number, name in enumerate(every, 1):
+        print(f"[{setting}{number}/{len(every)}] {name}", flush=True)
+        yield name
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def _time_everything(options: Options, setting: str) -> _Times:
     times: _Times = {}
     for name, label, calls in itertools.chain(_with_channels(options), _without_channels(options)):
         ours, stock = median_seconds(calls, rounds=5, budget=0.05)
-        print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x")
+        print(f"{setting}: {name}, {label}: {ours * 1e3:.3f} ms, {stock / ours:.2f}x", flush=True)
         times.setdefault(name, {})[label] = ours, stock
     return times
 

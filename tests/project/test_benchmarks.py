@@ -38,7 +38,7 @@ def test_a_filter_picks_its_case():
 
 def test_a_wrong_result_is_not_timed():
     with pytest.raises(AssertionError, match="not close"):
-        measure(Case(lambda: torch.ones(3), lambda: torch.full((3,), 1.001), "peer", 0))
+        measure(Case(lambda: torch.ones(3), lambda: torch.full((3,), 1.001), "peer", 0), 0)
 
 
 def test_a_table_replaces_only_itself(tmp_path):
@@ -58,7 +58,7 @@ def test_both_sides_of_a_job_do_the_same(make):
 
 
 def test_the_docs_have_a_place_for_each_table_and_the_chart():
-    for suite in ("headline", "sweep", "scaling", "awkward", "rivals", "mmcv"):
+    for suite in ("headline", "sweep", "scaling", "awkward", "rivals", "libraries", "mmcv"):
         assert f"<!-- {suite} -->\n" in PAGE.read_text()
     assert CHART.exists()
 

@@ -14,11 +14,11 @@ from ...gpu_cases import NO_TARGET, Gpu, Pair, both_ways
 from ...sensors import Sensors
 
 
-def _padded(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def padded(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda input, offset, weight, mask: function(input, offset, weight, padding=1, mask=mask)
 
 
-_OURS, _REFERENCE = _padded(voxops.deform_conv2d), _padded(voxops.reference.deform_conv2d)
+_OURS, _REFERENCE = padded(voxops.deform_conv2d), padded(voxops.reference.deform_conv2d)
 
 
 def _headline(train: bool, _sensors: Sensors) -> Case:

@@ -1,6 +1,5 @@
-import importlib.util
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
@@ -17,7 +16,7 @@ from ...jobs import Job, Variant
 from ...sensors import Sensors
 from ...stock import as_images
 
-_WORKLOADS = "spatial", "temporal", "encoder", "decoder"
+WORKLOADS = "spatial", "temporal", "encoder", "decoder"
 _Shapes = Sequence[tuple[int, int]]
 
 
@@ -41,27 +40,10 @@ def _by_grid_sample(shapes: _Shapes, value: Tensor, locations: Tensor, weights: 
     return sums.view(batches, -1, queries).mT.contiguous()
 
 
-def _by_extension(shapes: _Shapes, value: Tensor, locations: Tensor, weights: Tensor) -> Tensor:
-    from torch_ms_deform_attn import ms_deform_attn
-
-    table = torch.tensor(shapes)
-    starts = table.prod(1).cumsum(0) - table.prod(1)
-    output: Tensor = ms_deform_attn(value, table, starts, locations, weights)
-    return output
-
-
-_PEERS = {"": ("F.grid_sample", _by_grid_sample)}
-if importlib.util.find_spec("torch_ms_deform_attn"):
-    _PEERS[", compiled peer"] = "torch-ms-deform-attn", _by_extension
-
-
-def _headline(
-    name: str, peer: tuple[str, Callable[..., Tensor]], train: bool, sensors: Sensors
-) -> Case:
+def _headline(name: str, train: bool, sensors: Sensors) -> Case:
     shapes, inputs = workloads.deformable_attention(name, sensors)
-    return beside_peer(
-        partial(_ours, shapes), partial(peer[1], shapes), peer[0], *inputs, train=train
-    )
+    ours, peer = partial(_ours, shapes), partial(_by_grid_sample, shapes)
+    return beside_peer(ours, peer, "F.grid_sample", *inputs, train=train)
 
 
 def _job(v: Variant) -> Job:
@@ -91,7 +73,7 @@ def _on_gpu(name: str, gpu: Gpu) -> Pair:
 
 def _gpu_cases() -> dict[str, GpuCase]:
     cases: dict[str, GpuCase] = {}
-    for name in _WORKLOADS:
+    for name in WORKLOADS:
         cases |= both_ways(
             f"deformable_attention {name}",
             partial(_on_gpu, name),
@@ -103,12 +85,9 @@ def _gpu_cases() -> dict[str, GpuCase]:
 
 ENTRY = Entry(
     headline={
-        f"deformable_attention {'with backward ' * train}{name}{label}": partial(
-            _headline, name, peer, train
-        )
-        for label, peer in _PEERS.items()
+        f"deformable_attention {'with backward ' * train}{name}": partial(_headline, name, train)
         for train in (False, True)
-        for name in _WORKLOADS
+        for name in WORKLOADS
     },
     jobs={"deformable_attention": _job},
     on_gpu=_gpu_cases(),

@@ -1,17 +1,15 @@
-import importlib.util
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from types import ModuleType
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 import voxops
 from voxops import reference
 
 from ... import workloads
-from ...backbones import PADDINGS, Backbone, SpconvLayers
+from ...backbones import PADDINGS, Backbone, scan_for, step
 from ...case import Case, beside_peer, size_of
 from ...entry import Entry
 from ...gpu_cases import Gpu, Pair, Target, both_ways
@@ -19,38 +17,19 @@ from ...jobs import Job, Variant
 from ...sensors import Sensors
 
 _SQUARE = 2048  # the side at which `torch.mm` is at its best
-_PEERS = ["spconv"] if importlib.util.find_spec("spconv") else []
 
 
-def _step(run: Callable[[], Tensor], *modules: nn.Module) -> Tensor:
-    """Returns the forward pass's result. After a dozen ReLUs, float32 gradients differ by percents
-    between any two methods, so they are compared only in the cases of one layer."""
-    with torch.set_grad_enabled(modules[0].training):
-        output = run()
-    if output.requires_grad:
-        parameters = [p for module in modules for p in module.parameters()]
-        torch.autograd.grad(output.square().mean(), parameters, allow_unused=True)
-    return output.detach()
-
-
-def _backbone(name: str, peer: str, train: bool, sensors: Sensors) -> Case:
+def _backbone(name: str, train: bool, sensors: Sensors) -> Case:
     """Plans, batch normalisation and ReLU included."""
-    model, sites = Backbone(name).train(train), workloads.sites(name, sensors)
-    features = torch.randn(
-        len(sites[0]), model.channels, generator=torch.Generator().manual_seed(0)
-    )
+    model = Backbone(name).train(train)
+    features, coords, shape = scan_for(model, name, sensors)
 
     def run(library: ModuleType) -> Tensor:
-        output: Tensor = model(model.on(library, *sites), features)
+        output: Tensor = model(model.on(library, coords, shape), features)
         return output
 
-    ours, exact = (partial(_step, partial(run, library), model) for library in (voxops, reference))
-    case = Case(ours, exact, "voxops.reference", size_of([features, *model.weights]))
-    if peer != "spconv":
-        return case
-    layers = SpconvLayers(model).train(train)  # wrong on two threads, so it is only timed
-    theirs = partial(_step, lambda: model(layers.on(*sites), features), model, layers)
-    return replace(case, peer=theirs, peer_name=peer, exact=exact)
+    ours, peer = (partial(step, partial(run, library), model) for library in (voxops, reference))
+    return Case(ours, peer, "voxops.reference", size_of([features, *model.weights]))
 
 
 def _stage(channels: int, sensors: Sensors) -> tuple[Tensor, tuple[int, ...]]:
@@ -97,11 +76,10 @@ _WAYS = {False: "sparse_conv", True: "sparse_conv with backward"}
 
 ENTRY = Entry(
     headline={
+        # CenterPoint's is timed beside spconv alone, as the reference needs half a minute.
         **{
-            f"{way} {name} backbone{peer and ', '}{peer}": partial(_backbone, name, peer, train)
-            for peer in ("", *_PEERS)
+            f"{way} second backbone": partial(_backbone, "second", train)
             for train, way in _WAYS.items()
-            for name in ("second", "centerpoint")
         },
         **{
             f"{way} layer of {channels}": partial(_layer, channels, train)

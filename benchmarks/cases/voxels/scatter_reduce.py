@@ -31,13 +31,19 @@ def _both(index: Tensor, reduce: str) -> list[Callable[..., Tensor]]:
 def _untied(rows: int, channels: int) -> Tensor:
     """torch shares a gradient among equal maxima, and with a cell's initial zero."""
     generator = torch.Generator().manual_seed(0)
-    return torch.rand(channels, rows, generator=generator).argsort().T.contiguous() / rows + 1
+    ranks = torch.stack([torch.randperm(rows, generator=generator) for _ in range(channels)], 1)
+    return ranks / rows + 1
+
+
+def points_in_pillars(reduce: str, sensors: Sensors) -> tuple[Tensor, Tensor]:
+    """Each point's features, and its pillar."""
+    index = voxops.unique_voxels(workloads.cells("pillars", sensors)[0])[1]
+    return _untied(len(index), _CHANNELS[reduce]), index
 
 
 def _headline(reduce: str, train: bool, sensors: Sensors) -> Case:
-    index = voxops.unique_voxels(workloads.cells("pillars", sensors)[0])[1]
+    features, index = points_in_pillars(reduce, sensors)
     ours, peer = _both(index, reduce)
-    features = _untied(len(index), _CHANNELS[reduce])
     return beside_peer(ours, peer, "Tensor.scatter_reduce", features, train=train)
 
 
