@@ -14,6 +14,7 @@ from voxops._runtime import as_output
 from .case import Case, Result, size_of
 
 _PROBE_FLOATS = 1 << 25  # 128 MiB: larger than the caches
+_SLOW_SECONDS = 2  # beside which a first call's start-up is lost
 
 
 @dataclass(frozen=True)
@@ -82,16 +83,16 @@ def time_both(
     compare: Callable[[Any, Any], None],
     seconds: float,
 ) -> list[float]:
-    """Compares the first results, then times each. A peer slower than `seconds` runs only once."""
+    """Compares the first results, then times each. A very slow peer runs only that once."""
     result = ours()  # first, so that the peer does not pay for starting torch's threads
     start = time.perf_counter()
     theirs = peer()
     once = time.perf_counter() - start
     compare(result, theirs)
     del result, theirs
-    if once > seconds:
+    if once > _SLOW_SECONDS:
         return [*median_seconds([ours], rounds=3, budget=seconds), once]
-    return median_seconds([ours, peer], rounds=3, budget=seconds)
+    return median_seconds([ours, peer], rounds=1 if once > seconds else 3, budget=seconds)
 
 
 def measure(case: Case, seconds: float, checked: bool = True) -> Timing:

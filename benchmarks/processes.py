@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
@@ -17,6 +19,14 @@ _IMPORTED_BY_AUTOGRAD = "torch.fx.experimental.symbolic_shapes"
 _T = TypeVar("_T")
 
 
+def _start_threads(threads: int) -> None:
+    """New threads may share a core for a while. Each parallel call then waits out a time slice."""
+    torch.set_num_threads(threads)
+    shared_out, deadline = torch.empty(threads << 16), time.monotonic() + 2
+    while timeit.timeit(shared_out.zero_, number=20) > 0.01 and time.monotonic() < deadline:
+        pass
+
+
 def in_new_process(
     threads: int, environment: dict[str, str], function: Callable[..., _T], *args: object
 ) -> _T:
@@ -25,6 +35,6 @@ def in_new_process(
     context.set_forkserver_preload([function.__module__, _IMPORTED_BY_AUTOGRAD])
     with (
         mock.patch.dict(os.environ, environment),
-        ProcessPoolExecutor(1, context, torch.set_num_threads, (threads,)) as process,
+        ProcessPoolExecutor(1, context, _start_threads, (threads,)) as process,
     ):
         return process.submit(function, *args).result()

@@ -76,7 +76,7 @@ def _plan(submanifold: bool, sensors: Sensors) -> Comparison:
 
     def pairs_of_the_first_taps(plan: voxops.SparsePlan, theirs: Sequence[Tensor]) -> Tensor:
         """A submanifold plan of theirs counts only those before the centre."""
-        return ((plan.sources >= 0).sum(1) == theirs[2])[:13]
+        return ((plan.sources >= 0).sum(-1).flatten() == theirs[2])[:13]
 
     return Comparison(
         partial(voxops.sparse_plan, coords, shape, 3, stride, 1, submanifold=submanifold),

@@ -42,13 +42,6 @@ HWY_INLINE uint32_t bits_below(const T* values, T limit) {
                           HWY_ATTR { return hn::Lt(hn::LoadU(d, values + i), hn::Set(d, limit)); });
 }
 
-template <class T>
-HWY_INLINE uint32_t bits_equal(const T* values, T wanted) {
-  return node_bits<T>([&](auto d, int64_t i) HWY_ATTR {
-    return hn::Eq(hn::LoadU(d, values + i), hn::Set(d, wanted));
-  });
-}
-
 // Stores the lanes of `values(d, first lane)` that are set in `bits`, and returns how many. It may
 // overwrite 16 elements.
 template <class Values>

@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
+#include <numbers>
 #include <span>
 
 #include "base/scratch.h"
@@ -87,11 +89,12 @@ class Tile {
 template <class R, int K>
 bool follows_rows(const Job& job) {
   constexpr int64_t kProbes = 16, kSamplesPerBreak = 12;
-  constexpr int64_t kStep = 1'000'003;  // a prime, so that the probes do not line up with the rows
   const Pieces tiles{job.grid.rows(), kTile};
   int64_t loads = 0, samples = 0;
   for (int64_t probe = 1; probe <= kProbes; ++probe) {
-    const Range own = tiles[probe * kStep % tiles.count()];
+    // Steps of the golden ratio cover the grid evenly, and do not line up with its rows.
+    const double place = std::fmod(static_cast<double>(probe) * std::numbers::phi, 1);
+    const Range own = tiles[static_cast<int64_t>(place * static_cast<double>(tiles.count()))];
     loads += Tile<R, K, false>(job, probe % job.grid.batches(), own, true).loads();
     samples += own.size();
   }

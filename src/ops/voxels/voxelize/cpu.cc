@@ -24,8 +24,9 @@ namespace voxops::ops::voxels::voxelize::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kChunk = 512;
-constexpr int64_t kDenseCellsPerPoint =
-    4;  // a table of every cell is then no larger than the points
+
+// A table of every cell then takes at most 16 bytes a point.
+constexpr int64_t kDenseCellsPerPoint = 4;
 
 using Voxels = std::array<std::array<int32_t, kChunk>, 3>;
 
