@@ -9,6 +9,7 @@ import torch
 from onnx import TensorProto, helper
 from torch import Tensor
 
+import voxops
 from voxops import reference
 from voxops._demo.timing import median_seconds
 
@@ -33,8 +34,11 @@ def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable
 
 
 def _row(name: str, options: Options) -> list[str]:
+    """Empty unless the case is a plain call of the operator, whose arguments the rivals can take."""
     ours: Any = all_cases(sensors.load(options.data))[name]().ours
     operator = name.split()[0]
+    if getattr(ours, "func", None) is not getattr(voxops, operator):
+        return []
     compiled = torch.compile(getattr(reference, operator))
     rivals: list[Callable[[], Any]] = [partial(compiled, *ours.args, **ours.keywords)]
     if operator == "grid_sample3d":
@@ -56,4 +60,6 @@ def run(options: Options) -> Table:
         in_new_process(options.threads, {}, _row, name, options) for name in with_progress(forward)
     ]
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
-    return Table(["Case", "`torch.compile` of `voxops.reference`", runtime], rows)
+    return Table(
+        ["Case", "`torch.compile` of `voxops.reference`", runtime], list(filter(None, rows))
+    )
