@@ -1,6 +1,7 @@
 """Fast, exact operators for 3D perception."""
 
-from . import _core, _pickling, compat, nn, reference
+from . import _core, _pickling, compat, reference
+from . import nn as nn  # not in __all__, or `import *` would replace torch's
 from ._accelerate import accelerate
 from ._sparse_plan import SparsePlan
 from ._splat_plan import SplatPlan
@@ -51,7 +52,6 @@ __all__ = [
     "knn",
     "lift_splat",
     "nms_bev",
-    "nn",
     "points_in_boxes",
     "points_in_boxes_mask",
     "reference",

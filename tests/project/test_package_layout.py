@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import voxops
+
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "python" / "voxops"
 
@@ -105,3 +107,12 @@ def test_each_operator_has_its_files():
         )
     ]
     assert [path for path in expected if not path.exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [(voxops, {"nn"}), (voxops.compat.mx_driving, {"modules", "ops", "patcher", "spconv"})],
+)
+def test_a_star_import_leaves_other_libraries_modules_alone(package, names):
+    assert names <= vars(package).keys()
+    assert names.isdisjoint(package.__all__)

@@ -4,19 +4,13 @@ from ... import _pickling
 from .._common.aliases import missing_attribute
 from .._common.differentiable_iou import diff_iou_rotated_2d
 from .._common.voxel_reductions import dynamic_scatter
-from . import (
-    _C,
-    _layout,
-    common,
-    detection,
-    fused,
-    modules,
-    ops,
-    patcher,
-    point,
-    preprocess,
-    spconv,
-)
+from . import _C, _layout, common, detection, fused, point, preprocess
+
+# Not in __all__, or `import *` would replace a script's own `ops` or `spconv`.
+from . import modules as modules
+from . import ops as ops
+from . import patcher as patcher
+from . import spconv as spconv
 from ._attention import deformable_aggregation, geometric_kernel_attention
 from ._center_targets import (
     npu_assign_target_of_single_head,
@@ -153,7 +147,6 @@ __all__ = [
     "hypot",
     "knn",
     "modulated_deform_conv2d",
-    "modules",
     "multi_scale_deformable_attn",
     "nms3d",
     "nms3d_normal",
@@ -184,9 +177,7 @@ __all__ = [
     "npu_rotated_overlaps",
     "npu_unique",
     "npu_voxel_pooling_train",
-    "ops",
     "patch_mmcv_version",
-    "patcher",
     "pixel_group",
     "point",
     "points_in_box",
@@ -200,7 +191,6 @@ __all__ = [
     "scatter_max",
     "scatter_mean",
     "sigmoid_focal_loss",
-    "spconv",
     "three_interpolate",
     "three_nn",
     "unique_voxel",
