@@ -109,6 +109,13 @@ def test_each_operator_has_its_files():
     assert [path for path in expected if not path.exists()] == []
 
 
+def test_each_public_module_of_compat_says_which_names_are_public():
+    public = [m for m in MODULES if m[:1] == ("compat",) and not any(p[0] == "_" for p in m)]
+    modules = [importlib.import_module(".".join(["voxops", *name])) for name in public]
+    assert modules
+    assert [module.__name__ for module in modules if "__all__" not in vars(module)] == []
+
+
 @pytest.mark.parametrize(
     ("package", "names"),
     [(voxops, {"nn"}), (voxops.compat.mx_driving, {"modules", "ops", "patcher", "spconv"})],

@@ -4,6 +4,8 @@ import os
 
 from .._common.aliases import missing_attribute
 
+__all__ = ["SAVED_WEIGHT_LAYOUT"]
+
 # The layout of the weights in checkpoints: "KRSC", "RSCK", "RSKC", or "" to go by their shapes.
 SAVED_WEIGHT_LAYOUT = os.environ.get("SPCONV_SAVED_WEIGHT_LAYOUT", "")
 

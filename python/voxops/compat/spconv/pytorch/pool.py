@@ -12,6 +12,8 @@ from ._voxel_counts import VoxelCounter
 from .core import SparseConvTensor
 from .modules import SparseModule
 
+__all__ = ["SparseMaxPool1d", "SparseMaxPool2d", "SparseMaxPool3d", "SparseMaxPool4d"]
+
 __getattr__ = missing_attribute("spconv.pytorch.pool")
 
 
