@@ -103,7 +103,7 @@ def _main() -> None:
         help="where to save the bird's-eye picture (default: %(default)s)",
     )
     words = sys.argv[1:]
-    own = 1 + launcher.own_arguments(words[1:]) if words[:1] == ["run"] else len(words)
+    own = 1 + launcher.count_own_arguments(words[1:]) if words[:1] == ["run"] else len(words)
     arguments = parser.parse_args(words[:own])
 
     try:

@@ -20,7 +20,7 @@ DEVICES = "cpu", "cuda"
 _SITE = Path(__file__).with_name("site")
 
 
-def own_arguments(arguments: Sequence[str]) -> int:
+def count_own_arguments(arguments: Sequence[str]) -> int:
     """How many of those after `run` are the launcher's. The rest are never parsed."""
     count = 0
     while count < len(arguments) and arguments[count][:1] == "-" and arguments[count] != "-m":

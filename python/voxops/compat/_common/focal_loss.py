@@ -22,7 +22,7 @@ def sigmoid_focal_loss_forward(
     Unless `weight` is empty, a row is multiplied by `weight[target]`, if the target has a weight.
     """
     check = Check("sigmoid_focal_loss_forward")
-    _check(check, input, target, weight, "output", output)
+    _check_arguments(check, input, target, weight, "output", output)
     gamma = check.number("gamma", as_number(gamma))
     _, margin, scale = _terms(check, input, target, weight, alpha)
     output.copy_(-scale * torch.sigmoid(-margin) ** gamma * F.logsigmoid(margin))
@@ -34,7 +34,7 @@ def sigmoid_focal_loss_backward(
 ) -> None:
     """Writes each loss's derivative, which the caller multiplies by the incoming gradient."""
     check = Check("sigmoid_focal_loss_backward")
-    _check(check, input, target, weight, "grad_input", grad_input)
+    _check_arguments(check, input, target, weight, "grad_input", grad_input)
     gamma = check.number("gamma", as_number(gamma))
     positive, margin, scale = _terms(check, input, target, weight, alpha)
     right, wrong = torch.sigmoid(margin), torch.sigmoid(-margin)
@@ -43,7 +43,7 @@ def sigmoid_focal_loss_backward(
     grad_input.copy_(slope.where(positive, -slope))
 
 
-def _check(
+def _check_arguments(
     check: Check, input: Tensor, target: Tensor, weight: Tensor, name: str, result: Tensor
 ) -> None:
     check.tensors(input=input, target=target, **{name: result})

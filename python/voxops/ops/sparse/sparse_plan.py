@@ -105,6 +105,7 @@ def _fake_sites(coords: Tensor, shape: _Sizes, *_: _Sizes) -> Tensor:
 
 def _native_sites(coords: Tensor, shape: _Sizes, output_shape: _Sizes, *window: _Sizes) -> Tensor:
     _check_sites("coords", coords, shape)
+    # The most outputs that can read one input. Along an axis, one tap in s / gcd(s, d) reaches it.
     readers = math.prod(-(-k * math.gcd(s, d) // s) for k, s, _, d in zip(*window, strict=True))
     sites = coords.new_empty(coords.shape[0] * readers, coords.shape[1], dtype=torch.int32)
     total = coords.new_empty(1, dtype=torch.int64)

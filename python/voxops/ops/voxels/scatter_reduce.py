@@ -73,10 +73,8 @@ def scatter_reduce(
     """
     _check.tensors(features=features, index=index)
     reduce = _check.choice("reduce", reduce, REDUCTIONS)
-    return_indices, is_extreme = (
-        _check.flag("return_indices", return_indices),
-        reduce in ("max", "min"),
-    )
+    return_indices = _check.flag("return_indices", return_indices)
+    is_extreme = reduce in ("max", "min")
     if return_indices and not is_extreme:
         _check.fail(ValueError, "reduce", "be 'max' or 'min' for return_indices", repr(reduce))
     if features.ndim == 0:
