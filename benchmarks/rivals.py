@@ -34,7 +34,7 @@ def _onnx_runtime(volume: Tensor, grid: Tensor, align_corners: bool) -> Callable
 
 
 def _row(name: str, options: Options) -> list[str]:
-    """Empty unless the case is a plain call of the operator, whose arguments the rivals can take."""
+    """Empty unless the case is a plain call, whose arguments the rivals can take."""
     ours: Any = all_cases(sensors.load(options.data))[name]().ours
     operator = name.split()[0]
     if getattr(ours, "func", None) is not getattr(voxops, operator):

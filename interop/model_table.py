@@ -30,7 +30,10 @@ def record(framework, model, *, predicts, trains, seconds=(None, None), missing=
 
 
 def _summary(rows):
-    table = [["On the CPU, unedited", "Models run", "Predict", "Take a training step"], ["---"] * 4]
+    table = [
+        ["On the CPU, unedited", "Models tried", "Predict", "Take a training step"],
+        ["---"] * 4,
+    ]
     for framework in dict.fromkeys(row[0] for row in rows):
         own = [row for row in rows if row[0] == framework]
         counts = len(own), *(sum(row[column] == "yes" for row in own) for column in (2, 3))

@@ -5,8 +5,8 @@
 //   features  (N, Cin)            any float type
 //   weight    (Cout, Cin, k...)   features' type; its last one to four axes are the taps
 //   bias      (Cout)              features' type
-//   sources   (taps, M)           int32, with a last stride of 1. An entry outside [0, N) is
-//   skipped output    (M, Cout)           features' type
+//   sources   (taps, M)           int32, with a last stride of 1. One outside [0, N) is skipped
+//   output    (M, Cout)           features' type
 //
 // The other views may have any strides. The features' gradient is the same convolution of the
 // output's, through `targets`, with the weight's first two axes swapped.

@@ -44,7 +44,7 @@ def test_saved_sparse_plans():
 
 
 def test_an_exported_program():
-    """It calls every public operator."""
+    """It calls every operator that was public when it was stored."""
     call = torch.load(STORED / "program_call.pt")
     program = torch.export.load(STORED / "program.pt2").module()
     torch.testing.assert_close(program(*call["inputs"]), call["results"])

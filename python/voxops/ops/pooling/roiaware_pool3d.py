@@ -36,7 +36,7 @@ def roiaware_pool3d(
         boxes: (R, 7 or more), holding (x, y, z, dx, dy, dz, yaw). Extra columns are ignored.
         output_size: (X, Y, Z), or one size for all three.
         reduce: "max" or "mean".
-        max_points: A cell uses its first so many points. By default, all.
+        max_points: The most points that a cell uses, taken in order. By default, all.
         origin: What a box's z is: "bottom" or "center".
 
     Returns:
