@@ -17,11 +17,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::ops::sampling::grid_sample3d::HWY_NAMESPACE {
 
+// One for each row of the volume that a sample reads.
+template <class T, size_t K>
+using PerRow = std::array<T, K * K>;
+
 // Lanes of one vector that read the same K x K rows, each one voxel further than the lane before.
 template <int K>
 struct Streak {
-  std::array<int32_t, K * K> rows;  // where lane 0 would read its first tap in each
-  std::array<uint8_t, 8> lanes;     // a mask's bits
+  PerRow<int32_t, K> rows;       // where lane 0 would read its first tap in each
+  std::array<uint8_t, 8> lanes;  // a mask's bits
 };
 
 // The streaks of a tile, vector by vector. Cubic taps are not adjacent at an edge, so K is 1 or 2.
@@ -68,7 +72,7 @@ class Streaks {
   bool drops_no_tap(int64_t first) const { return whole_[first / kLanes<D>]; }
 
  private:
-  using Starts = std::array<std::array<int32_t, kLanes<D>>, K * K>;
+  using Starts = PerRow<std::array<int32_t, kLanes<D>>, K>;
 
   // The first row stands in for one that is dropped, which is masked later.
   static HWY_INLINE Starts rows_of(const Taps<R, K>& taps, int64_t first, const Xyz& size) {
@@ -129,7 +133,7 @@ class StreakLanes {
   HWY_INLINE std::array<hn::Vec<D>, K> row(int z, int y) const { return values_[z * K + y]; }
 
  private:
-  std::array<std::array<hn::Vec<D>, K>, K * K> values_;
+  PerRow<std::array<hn::Vec<D>, K>, K> values_;
   int64_t first_;
 };
 

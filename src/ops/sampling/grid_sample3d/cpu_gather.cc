@@ -110,8 +110,9 @@ void grid_gradient_as(const Job& job, const ConstTable& grad_output, const Table
       if (pass.blocks.begin == 0) std::fill_n(sums, tiles.size(), Columns<R, 3>{});
       for (int64_t index = pass.blocks.begin; index < pass.blocks.end; ++index) {
         const Block block = source.block(pass, batch, index);
-        for (size_t i = 0; i < tiles.size(); ++i)
+        for (size_t i = 0; i < tiles.size(); ++i) {
           add_block(tiles[i], block, grad_output, batch, sums[i]);
+        }
       }
       if (pass.blocks.end < source.blocks()) return;
       for (size_t i = 0; i < tiles.size(); ++i) {

@@ -51,8 +51,9 @@ HWY_INLINE hn::Mask<I> reads_nothing(const Taps<R, K>& taps, int64_t first) {
   auto any_axis = hn::Zero(ints);
   for (const auto& axis : taps) {
     auto every_tap = hn::Set(ints, kDropped);
-    for (const auto& index : axis.index)
+    for (const auto& index : axis.index) {
       every_tap = hn::And(every_tap, hn::Load(ints, &index[first]));
+    }
     any_axis = hn::Or(any_axis, every_tap);
   }
   return hn::Eq(any_axis, hn::Set(ints, kDropped));

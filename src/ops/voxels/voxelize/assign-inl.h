@@ -50,8 +50,9 @@ class DenseTallies {
 
   HWY_INLINE int64_t add(int64_t cell, int64_t fresh, bool has_room) const {
     const int64_t tally = std::min<int64_t>(tallies_[cell], fresh);
-    if (has_room || tally != fresh)
+    if (has_room || tally != fresh) {
       tallies_[cell] = static_cast<int32_t>(tally + ((tally & mask_) < full_ ? 1 : 0));
+    }
     return tally;
   }
 
