@@ -21,9 +21,10 @@ Dims strides_of(const Dims& shape, Layout layout) {
     strides[axis] = stride;
     stride *= shape[axis];
   };
-  if (layout == Layout::kChannelsLast) place(1);
+  const bool channels_last = layout == Layout::kChannelsLast && shape.rank() > 1;
+  if (channels_last) place(1);
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    if (layout != Layout::kChannelsLast || axis != 1) place(axis);
+    if (!channels_last || axis != 1) place(axis);
   }
   return strides;
 }
