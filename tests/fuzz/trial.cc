@@ -140,6 +140,7 @@ DType Trial::type_beside(DType features) {
 }
 
 void Trial::spoil(DType& dtype, Dims& shape) {
+  if (shape.rank() == 0) return;  // taken from an argument that was spoilt already
   std::vector<int64_t> sizes(shape.begin(), shape.end());
   const int64_t axis = draw_.below(shape.rank());
   switch (draw_.below(5)) {
