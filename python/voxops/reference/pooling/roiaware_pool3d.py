@@ -49,7 +49,7 @@ class _Pooling:
         self._points, self._cells = points.shape[0], math.prod(self._shape[:-1])
         point, cell = _locate(points, boxes if self._cells else boxes[:0], grid, origin)
         cell, order = cell.sort(stable=True)
-        place = torch.arange(len(cell), device=cell.device) - torch.searchsorted(cell, cell)
+        place = torch.arange(cell.shape[0], device=cell.device) - torch.searchsorted(cell, cell)
         self._point, self._cell = point[order][place < max_points], cell[place < max_points]
         self._winners = None
         if reduce == "max":
@@ -67,7 +67,7 @@ class _Pooling:
         """Unrounded."""
         grads = widened(grad_output).flatten(0, 3)
         if self._winners is not None:
-            members = give_to_winners(grads, self._winners, len(self._point))
+            members = give_to_winners(grads, self._winners, self._point.shape[0])
         else:
             members = (grads / count_rows(self._cell, self._cells))[self._cell]
         return sum_rows(members, self._point, self._points)
