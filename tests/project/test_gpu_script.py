@@ -171,7 +171,8 @@ def test_last(): torch.ones(1)
 
 
 @pytest.mark.exhaustive
-def test_a_test_fails_alone_and_may_not_skip(tmp_path):
+def test_a_test_fails_alone_and_may_not_skip(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # or the inner run is taken for one
     write(tmp_path / "test_planted.py", PLANTED_TESTS)
     write(tmp_path / "test_unimportable.py", "import no_such_package")
     write(tmp_path / "test_skipped.py", "import pytest; pytest.importorskip('no_such_package')")
