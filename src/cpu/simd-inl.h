@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "base/cache.h"
@@ -106,6 +107,11 @@ template <int64_t kRun, int64_t kFirst, class D, class Offsets>
 HWY_INLINE hn::Vec<D> load_raw_runs(D d, const hn::TFromD<D>* from, const Offsets& offsets) {
   if constexpr (kLanes<D> == kRun) {
     return hn::LoadU(d, from + offsets[kFirst]);
+  } else if constexpr (kLanes<D> == 2 * kRun && kRun * sizeof(*from) == sizeof(double)) {
+    double low, high;  // as which the second load and the shuffle become one instruction
+    std::memcpy(&low, from + offsets[kFirst], sizeof(double));
+    std::memcpy(&high, from + offsets[kFirst + 1], sizeof(double));
+    return hn::BitCast(d, hn::Dup128VecFromValues(hn::Repartition<double, D>(), low, high));
   } else {
     const hn::Half<D> half;
     return hn::Combine(d, load_raw_runs<kRun, kFirst + kLanes<D> / kRun / 2>(half, from, offsets),
@@ -120,14 +126,21 @@ HWY_INLINE hn::Vec<D> load_runs(D d, const T* from, const Offsets& offsets) {
   return widen<T>(d, load_raw_runs<kRun, 0>(Stored<T, D>(), as_raw(from), offsets));
 }
 
+template <class Offset>
+struct EveryOther {
+  const Offset* offsets;
+  HWY_INLINE int64_t operator[](int64_t run) const { return offsets[2 * run]; }
+};
+
 // Lane i of `first` is `from[offsets[i]]`, and of `second` the element after it.
 template <class D, class T, class Offset>
 HWY_INLINE void load_pairs(D d, const T* from, const Offset* offsets, hn::Vec<D>& first,
                            hn::Vec<D>& second) {
-  const auto lower = load_runs<2>(d, from, offsets);
-  const auto upper = load_runs<2>(d, from, offsets + kLanes<D> / 2);
-  first = hn::ConcatEven(d, upper, lower);
-  second = hn::ConcatOdd(d, upper, lower);
+  // Even and odd lanes' pairs interleave without crossing a 128-bit block.
+  const auto even = load_runs<2>(d, from, EveryOther<Offset>{offsets});
+  const auto odd = load_runs<2>(d, from, EveryOther<Offset>{offsets + 1});
+  first = hn::InterleaveEven(d, even, odd);
+  second = hn::InterleaveOdd(d, even, odd);
 }
 
 // As many int32 lanes as D has.

@@ -85,9 +85,14 @@ void stream_matrix(ConstMatrix from, Matrix to, int64_t rows, int64_t columns) {
     return copy_matrix(from, to, rows, columns);
   }
 
-  if (from.dtype == to.dtype && from.row_stride == 1 &&
-      (columns == 1 || (from.column_stride == rows && to.column_stride == rows))) {
-    return stream_bytes(from.data, rows * columns * size, to.data);
+  if (from.dtype == to.dtype && from.row_stride == 1) {
+    if (from.column_stride == rows && to.column_stride == rows) rows *= std::exchange(columns, 1);
+    if (columns == 1 || !joined) {
+      for (int64_t c = 0; c < columns; ++c) {
+        stream_bytes(from.from(0, c).data, rows * size, to.from(0, c).data);
+      }
+      return;
+    }
   }
 
   alignas(kCacheLine) std::array<std::byte, kStageBytes> stage;

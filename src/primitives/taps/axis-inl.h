@@ -45,6 +45,7 @@ class Axis {
         aligned_(sampling.align_corners),
         scale_(static_cast<R>(aligned_ ? size - 1 : size) / 2),
         shift_(aligned_ ? R{0} : R{0.5}),
+        beyond_(static_cast<R>(size + 3 + (size >> 22))),
         padding_(sampling.padding) {}
 
   // Calls `visit.operator()<padding>()`.
@@ -61,7 +62,9 @@ class Axis {
   HWY_INLINE LaneTaps<R, K> taps_of(V coordinate) const {
     const Position p = position_of<kPadding, K>(coordinate);
     const V whole = K == 1 ? hn::Round(p.u) : hn::Floor(p.u);
-    const auto dropped = to_int32(D(), hn::IfThenZeroElse(p.exists, all(kDropped)));
+    const auto dropped = kPadding == Padding::kZeros
+                             ? hn::Zero(I())
+                             : to_int32(D(), hn::IfThenZeroElse(p.exists, all(kDropped)));
     auto first = to_int32(D(), whole);
     if constexpr (kPadding != Padding::kZeros && K == 2) {
       first = hn::Min(first, hn::Set(I(), last_));  // past 2^24, a float may round it up
@@ -88,11 +91,15 @@ class Axis {
   HWY_INLINE Position position_of(V g) const {
     const V last = all(static_cast<R>(last_));
     Position p{.u = {}, .rate = all(scale_), .exists = hn::IsFinite(g)};
-    if constexpr (kPadding == Padding::kBorder) p.exists = hn::Eq(g, g);
-    if constexpr (kPadding != Padding::kZeros) {
-      // Otherwise an infinity times a scale of 0 would be NaN.
-      g = hn::Clamp(g, all(R{-0x1p60}), all(R{0x1p60}));
+    if constexpr (kPadding == Padding::kZeros) {
+      // NaN and the infinities end up outside too, where every tap is dropped.
+      const V u = (g + all(1)) * all(scale_) - all(shift_);
+      p.u = hn::Min(hn::IfThenElse(hn::Gt(u, all(-4)), u, all(-4)), all(beyond_));
+      return p;
     }
+    if constexpr (kPadding == Padding::kBorder) p.exists = hn::Eq(g, g);
+    // Otherwise an infinity times a scale of 0 would be NaN.
+    g = hn::Clamp(g, all(R{-0x1p60}), all(R{0x1p60}));
     p.u = hn::IfThenElseZero(p.exists, (g + all(1)) * all(scale_) - all(shift_));
 
     if constexpr (kPadding == Padding::kReflection) {
@@ -106,8 +113,8 @@ class Axis {
       p.rate = hn::IfThenElse(hn::Xor(returning, hn::Lt(signed_distance, all(0))), hn::Neg(p.rate),
                               p.rate);
     }
-    if constexpr (kPadding == Padding::kZeros || K == 4) {
-      p.u = hn::Clamp(p.u, all(-4), last + all(4));  // further out, nothing changes any more
+    if constexpr (K == 4) {
+      p.u = hn::Clamp(p.u, all(-4), all(beyond_));  // further out, nothing changes any more
     } else {
       p.rate = hn::IfThenElseZero(hn::And(hn::Gt(p.u, all(0)), hn::Lt(p.u, last)), p.rate);
       p.u = hn::Clamp(p.u, all(0), last);
@@ -121,7 +128,8 @@ class Axis {
     const auto zero = hn::Zero(I());
     const auto last = hn::Set(I(), last_);
     if constexpr (kPadding == Padding::kZeros || K == 2) {
-      return hn::Or(index, hn::BroadcastSignBit(hn::Or(index, last - index)));
+      const auto dropped = hn::Set(I(), kDropped);
+      return hn::IfThenElse(hn::Gt(index, last), dropped, hn::Max(index, dropped));
     } else if constexpr (kPadding == Padding::kReflection && K == 4) {
       const auto gap = hn::Set(I(), aligned_ ? 0 : 1);  // unaligned, the edge voxel is repeated
       index = hn::IfThenElse(hn::Lt(index, zero), zero - gap - index, index);
@@ -154,6 +162,7 @@ class Axis {
   bool aligned_;
   R scale_;
   R shift_;
+  R beyond_;  // at least 4 past the last voxel, even after rounding
   Padding padding_;
 };
 

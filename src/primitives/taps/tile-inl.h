@@ -33,7 +33,7 @@ template <class R, int K>
 struct AxisTaps {
   std::array<PerSample<int32_t>, K> index;
   std::array<PerSample<R>, K> weight;
-  std::array<PerSample<R>, K> slope;
+  std::array<PerSample<R>, K> slope;  // of two opposite ones, only the second is filled
 };
 
 // `axis` is a copy, so that the stores cannot alias it.
@@ -47,7 +47,7 @@ void locate_padded(const Axis<R> axis, const PerSample<R>& coordinates, int64_t 
     for (int k = 0; k < K; ++k) {
       hn::Store(lanes.index[k], Int32s<D>(), &taps.index[k][s]);
       if constexpr (K > 1) hn::Store(lanes.weight[k], d, &taps.weight[k][s]);
-      if constexpr (kSlopes) hn::Store(lanes.slope[k], d, &taps.slope[k][s]);
+      if (kSlopes && (K > 2 || k > 0)) hn::Store(lanes.slope[k], d, &taps.slope[k][s]);
     }
   }
 }

@@ -11,6 +11,7 @@
 #include <array>
 #include <span>
 
+#include "cpu/lookahead.h"
 #include "ops/sampling/grid_sample3d/interpolate-inl.h"
 #include "ops/sampling/grid_sample3d/source.h"
 
@@ -33,7 +34,6 @@ template <class R, int K>
 class Streaks {
   using D = hn::ScalableTag<R>;
   using I = Int32s<D>;
-  static constexpr int64_t kVectors = kTile / kLanes<D>;
 
  public:
   // For a contiguous volume. Returns false if a load would pass either end of it.
@@ -93,8 +93,8 @@ class Streaks {
   }
 
   std::array<Streak<K>, kTile> all_;
-  std::array<int32_t, kVectors + 1> ends_;
-  std::array<bool, kVectors> whole_;
+  std::array<int32_t, kVectorsInTile<R> + 1> ends_;
+  std::array<bool, kVectorsInTile<R>> whole_;
   int32_t count_ = 0;
 };
 
@@ -141,18 +141,19 @@ class StreakLanes {
 template <class T, bool kSlopes, int K>
 void sample_along_rows(const Block& shared, const Taps<Real<T>, K>& taps,
                        const Streaks<Real<T>, K>& streaks, int64_t count,
-                       Results<Real<T>, kSlopes>& results) {
+                       Results<Real<T>, kSlopes>& results, Lookahead meanwhile) {
   using D = hn::ScalableTag<Real<T>>;
   const Block block = shared;  // so that the stores cannot alias it
-  const int64_t next_block = block.channels.size() * block.channel_stride;
+  const int64_t ahead = 2 * block.stride[1] + kLanes<D>;
   for (int64_t first = 0; first < count; first += kLanes<D>) {
+    if (kSlopes) meanwhile.step();
     const std::span own = streaks.of(first);
     const bool whole = streaks.drops_no_tap(first);
     const T* channel = static_cast<const T*>(block.data);
     for (int64_t c = 0; c < block.channels.size(); ++c, channel += block.channel_stride) {
       // The hardware does not follow a slanted path through the rows.
       for (int z = 0; z < K && !own.empty(); ++z) {
-        prefetch(channel + next_block + own.back().rows[z * K + K - 1]);
+        __builtin_prefetch(channel + own.front().rows[z * K + K - 1] + ahead);
       }
       StreakLanes<T, K> lanes(channel, own, first);
       if (!whole) lanes.clear_dropped(taps);

@@ -146,15 +146,18 @@ void input_gradient_as(const ConstTable& grad_output, const ConstTable& grid, Sa
     int32_t* touched_end = sparse ? touched.row(thread) : nullptr;
     for (int64_t next = 0, tiles = 1; next < grid.rows(); ++tiles) {
       if (tiles % 64 == 0) team.checkpoint();
+      const int64_t previous = next;
       const auto runs = membership.take_tile(batch, index, next, storage);
       Columns<R, 3> coordinates;
       Taps<R, K> taps;
       const int64_t count = gather_tile(grid, batch, runs, {0, 3}, coordinates.matrix());
       gather_tile(grad_output, batch, runs, channels, row_major(grads.data(), width));
-      if (runs.size() == 1) prefetch_next_rows(grid, batch, runs[0]);
+      const Range ahead{next, next + std::min(next - previous, 4 * kTile)};
+      const std::array next_tile{Lookahead(grid, batch, ahead, {0, 3}, kVectorsInTile<R>),
+                                 Lookahead(grad_output, batch, ahead, channels, kVectorsInTile<R>)};
       locate_xyz<false>(coordinates, count, size, sampling, taps);
       with_block_width(width, [&]<int64_t kWidth>() {
-        touched_end = scatter<kWidth>(taps, grads.data(), count, slab, touched_end);
+        touched_end = scatter<kWidth>(taps, grads.data(), count, slab, touched_end, next_tile);
       });
     }
     const Table owned(slice(grad_input, 4 - slabs.axis, layers), 1);

@@ -23,7 +23,8 @@ template <class R, bool kSlopes>
 using Results = std::array<Columns<R, kMaxBlock>, kResults<kSlopes>>;
 
 // `lanes.row(z, y)` gives the K taps along x, with zero for a dropped one, and `lanes.broadcast`
-// puts a per-sample factor in the lanes that it applies to.
+// puts a per-sample factor in the lanes that it applies to. Linear slopes are plain differences:
+// the caller multiplies by the second tap's slope, once for all channels.
 template <bool kSlopes, class D, class Lanes, class R, int K>
 HWY_INLINE std::array<hn::Vec<D>, kResults<kSlopes>> interpolate(D d, const Lanes& lanes,
                                                                  const Taps<R, K>& taps) {
@@ -32,6 +33,11 @@ HWY_INLINE std::array<hn::Vec<D>, kResults<kSlopes>> interpolate(D d, const Lane
   } else {
     const auto& [x_taps, y_taps, z_taps] = taps;
     const auto zero = hn::Zero(d);
+    const auto add_slope = [&](const AxisTaps<R, K>& axis, int k, hn::Vec<D> term, hn::Vec<D> sum)
+                               HWY_ATTR {
+                                 if constexpr (K == 2) return k == 0 ? term : term - sum;
+                                 return hn::MulAdd(lanes.broadcast(axis.slope[k]), term, sum);
+                               };
     auto value = zero, dx = zero, dy = zero, dz = zero;
     HWY_UNROLL(2)
     for (int z = 0; z < K; ++z) {
@@ -42,20 +48,18 @@ HWY_INLINE std::array<hn::Vec<D>, kResults<kSlopes>> interpolate(D d, const Lane
         auto line = zero, line_dx = zero;
         for (int x = 0; x < K; ++x) {
           line = hn::MulAdd(lanes.broadcast(x_taps.weight[x]), row[x], line);
-          if constexpr (kSlopes) {
-            line_dx = hn::MulAdd(lanes.broadcast(x_taps.slope[x]), row[x], line_dx);
-          }
+          if constexpr (kSlopes) line_dx = add_slope(x_taps, x, row[x], line_dx);
         }
         plane = hn::MulAdd(lanes.broadcast(y_taps.weight[y]), line, plane);
         if constexpr (kSlopes) {
           plane_dx = hn::MulAdd(lanes.broadcast(y_taps.weight[y]), line_dx, plane_dx);
-          plane_dy = hn::MulAdd(lanes.broadcast(y_taps.slope[y]), line, plane_dy);
+          plane_dy = add_slope(y_taps, y, line, plane_dy);
         }
       }
       if constexpr (kSlopes) {
         dx = hn::MulAdd(lanes.broadcast(z_taps.weight[z]), plane_dx, dx);
         dy = hn::MulAdd(lanes.broadcast(z_taps.weight[z]), plane_dy, dy);
-        dz = hn::MulAdd(lanes.broadcast(z_taps.slope[z]), plane, dz);
+        dz = add_slope(z_taps, z, plane, dz);
       } else {
         value = hn::MulAdd(lanes.broadcast(z_taps.weight[z]), plane, value);
       }

@@ -48,11 +48,13 @@ class Tile {
   // How many loads each tap takes, along rows.
   int64_t loads() const { return has_streaks_ ? streaks_.count() : samples_.size(); }
 
-  // Returns each of `results` as samples x `block.channels`.
+  // Returns each of `results` as samples x `block.channels`. Along rows, `meanwhile` takes a step
+  // for each vector of samples.
   std::array<ConstMatrix, kResults<kSlopes>> sample(const Block& block,
-                                                    Results<R, kSlopes>& results) const {
+                                                    Results<R, kSlopes>& results,
+                                                    const Lookahead& meanwhile = {}) const {
     with_float_type(block.dtype, [&]<class T>(T) {
-      if constexpr (std::is_same_v<Real<T>, R>) fill<T>(block, results);
+      if constexpr (std::is_same_v<Real<T>, R>) fill<T>(block, results, meanwhile);
     });
     std::array<ConstMatrix, kResults<kSlopes>> matrices;
     for (int r = 0; r < kResults<kSlopes>; ++r) {
@@ -65,11 +67,11 @@ class Tile {
 
  private:
   template <class T>
-  void fill(const Block& block, Results<R, kSlopes>& results) const {
+  void fill(const Block& block, Results<R, kSlopes>& results, const Lookahead& meanwhile) const {
     const int64_t count = samples_.size();
     if constexpr (K < 4) {
       if (has_streaks_) {
-        return sample_along_rows<T, kSlopes>(block, taps_, streaks_, count, results);
+        return sample_along_rows<T, kSlopes>(block, taps_, streaks_, count, results, meanwhile);
       }
     }
     if (block.width == 0) return sample_across_samples<T, kSlopes>(block, taps_, count, results);

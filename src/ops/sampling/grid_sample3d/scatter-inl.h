@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/lookahead.h"
 #include "ops/sampling/grid_sample3d/slabs.h"
 #include "ops/sampling/grid_sample3d/taps-inl.h"
 
@@ -29,10 +30,11 @@ template <int K>
 constexpr int kDummyVoxels = K * K * K;
 
 // `grads` has a row of kWidth channels per sample. Unless `touched` is null, each voxel that is
-// added to is listed there, for whole vectors of samples; returns the end of that list.
+// added to is listed there, for whole vectors of samples; returns the end of that list. `meanwhile`
+// takes a step for each vector.
 template <int64_t kWidth, class R, int K>
 int32_t* scatter(const Taps<R, K>& taps, const R* grads, int64_t count, const Slab<R> slab,
-                 int32_t* touched) {
+                 int32_t* touched, std::array<Lookahead, 2> meanwhile) {
   using D = hn::ScalableTag<R>;
   using I = Int32s<D>;
   using Channels = hn::CappedTag<R, kWidth>;
@@ -42,6 +44,7 @@ int32_t* scatter(const Taps<R, K>& taps, const R* grads, int64_t count, const Sl
   const Xyz stride{1, slab.size[0], slab.size[0] * slab.size[1]};
 
   for (int64_t first = 0; first < count; first += kLanes<D>) {
+    for (Lookahead& tile : meanwhile) tile.step();
     std::array<std::array<hn::Vec<I>, K>, 3> offset;
     for (int axis = 0; axis < 3; ++axis) {
       for (int k = 0; k < K; ++k) {
@@ -74,6 +77,10 @@ int32_t* scatter(const Taps<R, K>& taps, const R* grads, int64_t count, const Sl
     }
 
     for (int64_t lane = 0; lane < std::min(kLanes<D>, count - first); ++lane) {
+      // A smooth grid comes to the next row of voxels a row of samples later.
+      for (int z = 1; z <= K && lane * kWidth % kMinBlock == 0; ++z) {
+        __builtin_prefetch(slab.sums + (voxel[z * K * K - 1][lane] + stride[1]) * kWidth);
+      }
       std::array<hn::Vec<Channels>, kWidth / kLanes<Channels>> grad;
       for (size_t v = 0; v < grad.size(); ++v) {
         grad[v] = hn::Load(Channels(), grads + (first + lane) * kWidth + v * kLanes<Channels>);

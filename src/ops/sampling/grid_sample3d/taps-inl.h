@@ -20,6 +20,9 @@ using namespace primitives::taps::HWY_NAMESPACE;
 template <class R, int K>
 using Taps = std::array<AxisTaps<R, K>, 3>;
 
+template <class R>
+inline constexpr int64_t kVectorsInTile = kTile / kLanes<hn::ScalableTag<R>>;
+
 template <bool kSlopes, class R, int K>
 void locate_xyz(Columns<R, 3>& coordinates, int64_t count, const Xyz& size, Sampling sampling,
                 Taps<R, K>& taps) {
