@@ -2,7 +2,6 @@
 // one head, or some of its queries.
 #include <algorithm>
 
-#include "base/divisor.h"
 #include "cpu/dense_rows.h"
 #include "cpu/isa.h"
 #include "primitives/bilinear/cpu_heads.h"
@@ -50,11 +49,15 @@ void for_each_sum(const Job& job, const Context& context, const Visit& visit) {
     Pixels<const T> pixels{rows.first<T>(head / n.heads) + head % n.heads * rows.stride(),
                            n.heads * rows.stride(), zeros.data()};
     if (copies) pixels = copy_pixels(pixels, n, dense.row(thread));
-    tiles.for_each_sum(head, parts[task % parts.count()], thread,
-                       [&](const Sum<Real<T>>& sum) HWY_ATTR {
-                         if (prefetches) pixels.prefetch_for(sum, n.channels());
-                         visit(sum, pixels);
-                       });
+    // Heads' results share cache lines, so each head starts at a query of its own.
+    const Range queries = parts[task % parts.count()];
+    const int64_t start = queries.begin + queries.size() / n.heads * (head % n.heads);
+    for (const Range some : {Range{start, queries.end}, Range{queries.begin, start}}) {
+      tiles.for_each_sum(head, some, thread, [&](const Sum<Real<T>>& sum) HWY_ATTR {
+        if (prefetches) pixels.prefetch_for(sum, n.channels());
+        visit(sum, pixels);
+      });
+    }
   });
 }
 
@@ -80,7 +83,6 @@ void differentiate_samples(const Job& job, const DenseRows& grads, const Gradien
                            const Context& context) {
   using R = Real<T>;
   const Sizes n = job.sizes;
-  const Divisor sharing(n.sharing);
   for_each_sum<T>(job, context, [&](const Sum<R>& sum, Pixels<const T> pixels) HWY_ATTR {
     const auto cleared = [&](void* all, int64_t each) -> R* {
       if (all == nullptr) return nullptr;
@@ -94,12 +96,14 @@ void differentiate_samples(const Job& job, const DenseRows& grads, const Gradien
     const T* grad = grad_of<T>(sum, grads, n);
     for (int64_t group = 0; group < n.groups; ++group) {
       const auto weights = weights_of(sum, group, n);
-      const auto use = [&](int32_t place, const Blend<R>& dots) {
+      const auto use = [=, origins = sum.origins](int32_t place, const Blend<R>& dots) {
+        const R weight = weights[place];
+        const auto [location, scale] = origins[place];
         if (grad_weights != nullptr) grad_weights[group + weights.offset_of(place)] += dots.value;
         if (grad_locations == nullptr) return;
-        R* xy = grad_locations + 2 * ((place - sum.first) / sharing);
-        xy[0] += weights[place] * pixels_per_unit<R>(job.rule, sum.widths[place]) * dots.along_x;
-        xy[1] += weights[place] * pixels_per_unit<R>(job.rule, sum.heights[place]) * dots.along_y;
+        R* xy = grad_locations + int64_t{2} * location;
+        xy[0] += weight * scale[0] * dots.along_x;
+        xy[1] += weight * scale[1] * dots.along_y;
       };
       for_each_block<R>({group * n.width, (group + 1) * n.width},
                         [&](auto block, int64_t column)

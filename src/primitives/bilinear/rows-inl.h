@@ -67,9 +67,9 @@ HWY_INLINE const T* grad_of(const Sum<R>& sum, const DenseRows& grads, const Siz
 }
 
 // A few vectors of adjacent channels, which stay in registers through a sum's samples.
-template <class R, int kCount, bool kPartial = false>
+template <class Tag, int kCount, bool kPartial = false>
 struct Block {
-  using D = hn::ScalableTag<R>;
+  using D = Tag;
   static constexpr int kVectors = kCount;
 
   int64_t lanes = kLanes<D>;  // of a partial vector
@@ -87,19 +87,21 @@ struct Block {
 // Calls `visit(block, column)` on blocks that cover the columns.
 template <class R, class Visit>
 HWY_INLINE void for_each_block(Range columns, const Visit& visit) {
-  constexpr int64_t kStep = kLanes<hn::ScalableTag<R>>;
+  using D = hn::ScalableTag<R>;
+  constexpr int64_t kStep = kLanes<D>;
   int64_t column = columns.begin;
-  for (; column + 4 * kStep <= columns.end; column += 4 * kStep) visit(Block<R, 4>{}, column);
-  for (; column + 2 * kStep <= columns.end; column += 2 * kStep) visit(Block<R, 2>{}, column);
-  for (; column < columns.end; column += kStep) {
-    visit(Block<R, 1, true>{std::min(kStep, columns.end - column)}, column);
+  for (; column + 4 * kStep <= columns.end; column += 4 * kStep) visit(Block<D, 4>{}, column);
+  for (; column + 2 * kStep <= columns.end; column += 2 * kStep) visit(Block<D, 2>{}, column);
+  for (; column + 1 < columns.end; column += kStep) {
+    visit(Block<D, 1, true>{std::min(kStep, columns.end - column)}, column);
   }
+  if (column < columns.end) visit(Block<hn::CappedTag<R, 1>, 1>{}, column);
 }
 
 template <class R, class T, class Block>
 HWY_INLINE void add_up(Block block, const Sum<R>& sum, Pixels<const T> pixels,
                        GroupWeights<R> weights, T* to) {
-  const hn::ScalableTag<R> d;
+  const typename Block::D d;
   std::array<hn::Vec<decltype(d)>, Block::kVectors> totals;
   totals.fill(hn::Zero(d));
   for (const int32_t place : sum.used) {
@@ -121,7 +123,7 @@ HWY_INLINE void add_up(Block block, const Sum<R>& sum, Pixels<const T> pixels,
 template <class R, class T, class Block>
 HWY_INLINE void spread(Block block, const Sum<R>& sum, const T* grad, GroupWeights<R> weights,
                        Pixels<R> pixels) {
-  const hn::ScalableTag<R> d;
+  const typename Block::D d;
   std::array<hn::Vec<decltype(d)>, Block::kVectors> grads;
   for (int v = 0; v < Block::kVectors; ++v) grads[v] = block.read(grad, v);
   for (const int32_t place : sum.used) {
@@ -141,7 +143,7 @@ HWY_INLINE void spread(Block block, const Sum<R>& sum, const T* grad, GroupWeigh
 // The sum of each one's lanes.
 template <class D, class V = hn::Vec<D>, class R = hn::TFromD<D>>
 HWY_INLINE Blend<R> sum_lanes(D d, V a, V b, V c) {
-  if constexpr (sizeof(R) == 8) {
+  if constexpr (sizeof(R) == 8 || kLanes<D> == 1) {
     return {hn::ReduceSum(d, a), hn::ReduceSum(d, b), hn::ReduceSum(d, c)};
   } else if constexpr (kLanes<D> > 4) {
     const hn::Half<D> half;
@@ -162,7 +164,7 @@ HWY_INLINE Blend<R> sum_lanes(D d, V a, V b, V c) {
 template <class R, class T, class Block, class Use>
 HWY_INLINE void dot(Block block, const Sum<R>& sum, const T* grad, Pixels<const T> pixels,
                     const Use& use) {
-  const hn::ScalableTag<R> d;
+  const typename Block::D d;
   using V = hn::Vec<decltype(d)>;
   std::array<V, Block::kVectors> grads;
   for (int v = 0; v < Block::kVectors; ++v) grads[v] = block.read(grad, v);

@@ -21,6 +21,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace voxops::primitives::bilinear::HWY_NAMESPACE {
 
+// What a sample's position was made from.
+template <class R>
+struct alignas(4 * sizeof(R)) Origin {
+  int32_t location;  // among its sum's
+  std::array<R, 2> pixels_per_unit;
+};
+
 // One query's sum for one head, as located in a tile.
 template <class R>
 struct Sum {
@@ -37,8 +44,7 @@ struct Sum {
   const std::array<R, 4>* factors;
   const R* right;
   const R* down;
-  const int32_t* heights;
-  const int32_t* widths;
+  const Origin<R>* origins;
 };
 
 template <class R>
@@ -54,7 +60,14 @@ class Tiles {
         capacity_(round_up(queries_ * job.sizes.samples, kLanes<D>) + kLanes<D>),
         maps_(job, capacity_, context),
         reals_(context, team.size(), kRealsEach * capacity_),
-        integers_(context, team.size(), kIntegersEach * capacity_) {}
+        integers_(context, team.size(), kIntegersEach * capacity_),
+        origins_(context, queries_ * job.sizes.samples) {
+    for (int64_t place = 0; place < queries_ * job.sizes.samples; ++place) {
+      origins_[place] = {static_cast<int32_t>(place % job.sizes.samples / job.sizes.sharing),
+                         {pixels_per_unit<R>(job.rule, maps_.widths()[place]),
+                          pixels_per_unit<R>(job.rule, maps_.heights()[place])}};
+    }
+  }
 
   // Calls `visit(sum)` for each of the queries in turn. Heads are counted through the whole batch.
   template <class Visit>
@@ -67,8 +80,7 @@ class Tiles {
     sum.factors = reinterpret_cast<const std::array<R, 4>*>(tile.factors);
     sum.right = tile.right;
     sum.down = tile.down;
-    sum.heights = maps_.heights();
-    sum.widths = maps_.widths();
+    sum.origins = origins_.data();
     for (int64_t first = queries.begin, turn = 1; first < queries.end; first += queries_, ++turn) {
       if (turn % kTilesPerCheckpoint == 0) team_.checkpoint();
       const int64_t count = std::min(queries_, queries.end - first);
@@ -163,6 +175,7 @@ class Tiles {
   MapColumns maps_;
   Scratch<R> reals_;
   Scratch<int32_t> integers_;
+  Scratch<Origin<R>> origins_;
 };
 
 }  // namespace voxops::primitives::bilinear::HWY_NAMESPACE
