@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <span>
@@ -46,8 +47,8 @@ class Prisms {
   static constexpr int64_t kPadding = 16;
 
   Prisms(int64_t count, const Context& context)
-      : count_(count), fields_(context, kPrismFields, round_up(count, kPadding)) {
-    for (int field = 0; field < kPrismFields; ++field) {
+      : count_(count), fields_(context, kReach + 1, round_up(count, kPadding)) {
+    for (int field = 0; field <= kReach; ++field) {
       std::fill(fields_.row(field) + count, fields_.row(field) + round_up(count, kPadding),
                 std::numeric_limits<double>::quiet_NaN());
     }
@@ -57,7 +58,9 @@ class Prisms {
       : Prisms(boxes.rows(), context) {
     with_real_type(boxes.dtype(), [&]<class R>(R) {
       Team(context, 64 * count_).for_each(count_, [&](int64_t row, int /*thread*/) {
-        set(row, load_prism<R>(boxes, row, origin));
+        const Prism<double> prism = load_prism<R>(boxes, row, origin);
+        set(row, prism);
+        fields_.row(kReach)[row] = std::hypot(prism[kHalfLength], prism[kHalfWidth]) * (1 + 1e-9);
       });
     });
   }
@@ -81,7 +84,19 @@ class Prisms {
                      HWY_ATTR { return load_runs<1>(Doubles(), values, indices); });
   }
 
+  // A far cheaper and looser test than `area_bound`. Only for prisms that were made from a table.
+  HWY_INLINE hn::Mask<Doubles> may_reach(const PrismLanes& own, int64_t first) const {
+    const auto field = [&](int index)
+                           HWY_ATTR { return hn::Load(Doubles(), fields_.row(index) + first); };
+    const auto x = field(kX) - own[kX], y = field(kY) - own[kY];
+    return hn::And(hn::Le(hn::Abs(x * own[kCos] + y * own[kSin]), own[kHalfLength] + field(kReach)),
+                   hn::Le(hn::Abs(y * own[kCos] - x * own[kSin]), own[kHalfWidth] + field(kReach)));
+  }
+
  private:
+  // After a prism's own fields: how far its footprint extends from its centre, rounded up.
+  static constexpr int kReach = kPrismFields;
+
   template <class Load>
   HWY_INLINE PrismLanes lanes(const Load& load) const {
     PrismLanes prisms;
@@ -122,16 +137,34 @@ class CandidateQueue {
   int64_t count_ = 0;
 };
 
-// Visits, as `CandidateQueue` does, those of `others` whose footprints may overlap that of `own`.
+// Calls `visit(lanes, indices)`, in order, on those of `others` whose footprints may overlap that
+// of `own`. Each test compacts its survivors without a branch, so that the next fills its vectors.
 template <class Visit>
 HWY_INLINE void for_each_near(const PrismLanes& own, const Prisms& others, const Visit& visit) {
+  constexpr int64_t kChunk = 1024, kStep = kLanes<Doubles>;
   const Doubles d;
-  CandidateQueue near(others, visit);
-  for (int64_t first = 0; first < others.count(); first += kLanes<Doubles>) {
-    const auto bound = Overlap<Doubles>(own, others.from(first)).area_bound();
-    near.add(first, hn::BitsFromMask(d, hn::Gt(bound, hn::Zero(d))));
+  const hn::RebindToSigned<Doubles> ints;
+  std::array<int64_t, kChunk + kStep> listed;
+  const auto list = [&](int64_t place, auto indices, hn::Mask<Doubles> kept) HWY_ATTR {
+    hn::StoreU(hn::Compress(indices, hn::RebindMask(ints, kept)), ints, &listed[place]);
+    return static_cast<int64_t>(hn::CountTrue(d, kept));
+  };
+  for (int64_t first = 0; first < others.count(); first += kChunk) {
+    int64_t close = 0, near = 0;
+    for (int64_t i = first, end = std::min(first + kChunk, others.count()); i < end; i += kStep) {
+      close += list(close, hn::Iota(ints, i), others.may_reach(own, i));
+    }
+    hn::StoreU(hn::Zero(ints), ints, &listed[close]);
+    for (int64_t i = 0; i < close; i += kStep) {
+      const auto bound = Overlap<Doubles>(own, others.at(&listed[i])).area_bound();
+      near += list(near, hn::LoadU(ints, &listed[i]),
+                   hn::And(hn::FirstN(d, close - i), hn::Gt(bound, hn::Zero(d))));
+    }
+    hn::StoreU(hn::Zero(ints), ints, &listed[near]);
+    for (int64_t i = 0; i < near; i += kStep) {
+      visit(others.at(&listed[i]), std::span<const int64_t>(&listed[i], std::min(kStep, near - i)));
+    }
   }
-  near.finish();
 }
 
 }  // namespace voxops::geometry::boxes::HWY_NAMESPACE
