@@ -37,20 +37,24 @@ HWY_INLINE int64_t find_inside(const Bvh<R>& tree, const ActiveMask& active, con
       },
       [&](int64_t leaf) HWY_ATTR {
         ++leaves;
-        if (const uint32_t bits = bits_inside(tree, leaf, box) & active.points(leaf)) {
-          visit(leaf, bits);
-        }
+        visit(leaf, bits_inside(tree, leaf, box) & active.points(leaf));
         return true;
       });
   return leaves;
 }
 
-// For each piece of at most `longest` points, calls `start(rows)`, and then
-// `found(tree, active, row, box, leaf, bits)` for the boxes in order. `row` is that of the tree's
-// first point, and `box` is as results name it. Every point starts active.
-template <class R, class Start, class Found>
-void search_boxes(const Scene& scene, int64_t longest, const Context& context, const Start& start,
-                  const Found& found) {
+template <class R>
+struct Piece {
+  const Bvh<R>& tree;
+  int64_t row;  // of the tree's first point
+  int64_t boxes;
+  std::byte* workspace;  // for its results
+};
+
+// Each piece of at most `longest` points gets a `Results`, which is told what each box finds, in
+// order, with the box as results name it. Every point starts active.
+template <class R, class Results, class T>
+void search_boxes(const Scene& scene, int64_t longest, T* output, const Context& context) {
   const Scratch<std::byte> storage(context, scene.boxes.total() * sizeof(Box<R>));
   auto* boxes = reinterpret_cast<Box<R>*>(storage.data());
   Team(context, 64 * scene.boxes.total())
@@ -68,12 +72,17 @@ void search_boxes(const Scene& scene, int64_t longest, const Context& context, c
   const auto sort_bytes = [&](const RaggedPieces::Piece& piece) {
     return Bvh<R>::sort_workspace_bytes(piece.items.size(), scene.boxes.rows(piece.batch).size());
   };
-  // The mask reuses the sort's workspace.
+  const auto active_bytes = [](const BvhShape& shape) -> int64_t {
+    return ActiveMask::words(shape) * sizeof(uint16_t);
+  };
+  // The active points and the results reuse the sort's workspace.
   const Workspaces workspaces(context, team, pieces.count(), [&](int64_t task) {
-    const int64_t size = pieces[task].items.size();
-    return Bvh<R>::bytes(size) +
-           std::max<int64_t>(sort_bytes(pieces[task]),
-                             ActiveMask::words(BvhShape(size)) * sizeof(uint16_t));
+    const auto [cloud, items] = pieces[task];
+    const BvhShape shape(items.size());
+    return Bvh<R>::bytes(items.size()) +
+           std::max(sort_bytes(pieces[task]),
+                    active_bytes(shape) +
+                        Results::bytes(shape.leaves(), scene.boxes.rows(cloud).size()));
   });
   team.for_each(pieces.count(), [&](int64_t task, int thread) HWY_ATTR {
     const auto [cloud, items] = pieces[task];
@@ -88,47 +97,85 @@ void search_boxes(const Scene& scene, int64_t longest, const Context& context, c
     for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
       active.set(leaf, bits_below(tree.ids() + leaf * kFanout, kNoPoint));
     }
-    start(rows);
+    const Results results({tree, row, own.size(), workspace + active_bytes(tree)}, output);
     int64_t steps = 0;
     for (int64_t i = 0, index = scene.boxes.first_index(cloud); i < own.size(); ++i, ++index) {
       if (i % 64 == 63) team.checkpoint();
       steps += find_inside(tree, active, box(i), [&](int64_t leaf, uint32_t bits) HWY_ATTR {
-        found(tree, active, row, index, leaf, bits);
+        results.found(index, leaf, bits, active);
       });
     }
+    results.finish();
     count_work(steps);
   });
 }
 
-template <class R, class T>
-HWY_INLINE void mark(const Bvh<R>& tree, int64_t leaf, uint32_t bits, T* to, int64_t stride,
-                     T value) {
-  const int32_t* ids = tree.ids() + leaf * kFanout;
-  for (; bits != 0; bits &= bits - 1) to[ids[std::countr_zero(bits)] * stride] = value;
-}
+// Each point keeps the first box that finds it, and then drops out of the search.
+template <class R>
+struct FirstBoxes {
+  static int64_t bytes(int64_t /*leaves*/, int64_t /*boxes*/) { return 0; }
+
+  FirstBoxes(const Piece<R>& piece, int64_t* all) : tree(piece.tree), first(all + piece.row) {
+    std::fill_n(first, tree.points(), -1);
+  }
+
+  HWY_INLINE void found(int64_t box, int64_t leaf, uint32_t bits, ActiveMask& active) const {
+    if (bits == 0) return;
+    active.set(leaf, active.points(leaf) & ~bits);
+    const int32_t* ids = tree.ids() + leaf * kFanout;
+    for (; bits != 0; bits &= bits - 1) first[ids[std::countr_zero(bits)]] = box;
+  }
+
+  void finish() const {}
+
+  const Bvh<R>& tree;
+  int64_t* first;
+};
+
+// A leaf's test of a box is kept as it comes, in one word. Each row of the mask is then written
+// once, from one bit of its leaf's words.
+template <class R>
+struct MaskRows {
+  static int64_t bytes(int64_t leaves, int64_t boxes) { return leaves * boxes * sizeof(uint16_t); }
+
+  MaskRows(const Piece<R>& piece, bool* all)
+      : tree(piece.tree),
+        boxes(piece.boxes),
+        words(reinterpret_cast<uint16_t*>(piece.workspace)),
+        mask(reinterpret_cast<uint8_t*>(all) + piece.row * boxes) {
+    std::fill_n(words, tree.leaves() * boxes, 0);
+  }
+
+  HWY_INLINE void found(int64_t box, int64_t leaf, uint32_t bits, ActiveMask& /*active*/) const {
+    words[leaf * boxes + box] = bits;
+  }
+
+  void finish() const {
+    for (int64_t slot = 0; slot < tree.points(); ++slot) {
+      const uint16_t* __restrict from = words + slot / kFanout * boxes;
+      uint8_t* __restrict row = mask + tree.ids()[slot] * boxes;
+      const auto bit = static_cast<uint16_t>(1U << slot % kFanout);
+      for (int64_t box = 0, end = boxes; box < end; ++box)
+        row[box] = (from[box] & bit) != 0 ? 1 : 0;
+    }
+  }
+
+  const Bvh<R>& tree;
+  int64_t boxes;
+  uint16_t* words;
+  uint8_t* mask;
+};
 
 template <class R>
 void find_first(const Scene& scene, int64_t* first, const Context& context) {
-  search_boxes<R>(
-      scene, 1 << 20, context,
-      [=](Range rows) { std::fill_n(first + rows.begin, rows.size(), -1); },
-      [=](const Bvh<R>& tree, ActiveMask& active, int64_t row, int64_t box, int64_t leaf,
-          uint32_t bits) HWY_ATTR {
-        mark(tree, leaf, bits, first + row, 1, box);
-        active.set(leaf, active.points(leaf) & ~bits);
-      });
+  search_boxes<R, FirstBoxes<R>>(scene, 1 << 20, first, context);
 }
 
 template <class R>
 void fill_mask(const Scene& scene, bool* mask, const Context& context) {
-  const int64_t count = scene.boxes.rows(0).size();
-  const int64_t cached_rows = std::clamp<int64_t>((1 << 19) / count, 1024, 1 << 14);
-  search_boxes<R>(
-      scene, cached_rows, context,
-      [=](Range rows) { std::fill_n(mask + rows.begin * count, rows.size() * count, false); },
-      [=](const Bvh<R>& tree, ActiveMask& /*active*/, int64_t row, int64_t box, int64_t leaf,
-          uint32_t bits)
-          HWY_ATTR { mark(tree, leaf, bits, mask + row * count + box, count, true); });
+  const int64_t cached_rows =
+      std::clamp<int64_t>((1 << 21) / scene.boxes.rows(0).size(), 1024, 1 << 14);
+  search_boxes<R, MaskRows<R>>(scene, cached_rows, mask, context);
 }
 
 }  // namespace
