@@ -50,8 +50,8 @@ HWY_INLINE int compress_store(uint32_t bits, const Values& values, int32_t* to) 
   const D d;
   for (int64_t i = 0; i < kFanout; i += kLanes<D>) {
     const uint64_t own = bits >> i & ((1U << kLanes<D>)-1);
-    const auto mask = hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&own));
-    hn::StoreU(hn::Compress(values(d, i), mask), d, to + std::popcount(bits & ((1U << i) - 1)));
+    hn::StoreU(hn::CompressBits(values(d, i), reinterpret_cast<const uint8_t*>(&own)), d,
+               to + std::popcount(bits & ((1U << i) - 1)));
   }
   return std::popcount(bits);
 }
@@ -126,11 +126,10 @@ template <class R, class RegionOf>
 void build_for_searches(Bvh<R>& tree, const ConstTable& table, int64_t batch, Range rows,
                         int64_t searches, const RegionOf& region, std::byte* sort_workspace) {
   constexpr int64_t kProbes = 16;
-  constexpr int64_t kTestsToSort = 192;  // sorting a leaf's points costs this many leaf tests
   const bool very_many = searches >= tree.leaves();  // too many to judge by a sample
   tree.build(table, batch, rows, very_many ? sort_workspace : nullptr);
   if (sort_workspace == nullptr || very_many) return;
-  const int64_t allowed = kProbes * kTestsToSort * tree.leaves() / searches;
+  const int64_t allowed = kProbes * kSearchesToSort * tree.leaves() / searches;
   int64_t met = 0;
   for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
     const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));

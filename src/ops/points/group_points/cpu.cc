@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <type_traits>
 
 #include "cpu/dense_planes.h"
 #include "cpu/isa.h"
@@ -97,10 +98,14 @@ ConstMatrix copy_tile(const ConstMatrix features, const Tile& tile, T* const sta
   const T* from = static_cast<const T*>(features.data);
   T* to = stage;
   if (features.column_stride == 1 && width >= 4) {
-    for (const int64_t index : indices) {
-      copy_row(from + index * features.row_stride, width, to);
-      to += width;
-    }
+    // With a constant width the loop is short, so that many rows' misses overlap.
+    const auto copy = [&](auto count) HWY_ATTR {
+      for (const int64_t index : indices) {
+        copy_row(from + index * features.row_stride, count, to);
+        to += count;
+      }
+    };
+    width == kBlock ? copy(std::integral_constant<int64_t, kBlock>()) : copy(width);
     return row_major(stage, width);
   }
   for (int64_t c = 0; c < width; ++c) {

@@ -68,18 +68,21 @@ struct PacketTraversal {
     }
     const uint32_t occupied = bits_occupied(node);
     for (const bool first : {true, false}) {
-      const auto wanting = [&](int child) HWY_ATTR {
-        const Lanes later = least.beats(bounds[child]);
-        return hn::And(hn::And(lanes, first ? hn::Not(later) : later),
-                       bounds[child].beats(nearest.worst()));
+      const auto is_nearest = [&](int child) HWY_ATTR {
+        return hn::RebindMask(d, hn::Eq(bounds[child].id, least.id));
       };
+      const auto in_turn = [&](int child) HWY_ATTR {
+        return first ? hn::And(is_nearest(child), lanes) : hn::AndNot(is_nearest(child), lanes);
+      };
+      const auto worst = nearest.worst().distance2;
       uint32_t wanted = 0;
       for (int child = 0; child < kFanout; ++child) {
-        wanted |= uint32_t{!hn::AllFalse(d, wanting(child))} << child;
+        const Lanes near = hn::And(in_turn(child), hn::Le(bounds[child].distance2, worst));
+        wanted |= uint32_t{!hn::AllFalse(d, near)} << child;
       }
       for (wanted &= occupied; wanted != 0; wanted &= wanted - 1) {
         const int child = std::countr_zero(wanted);
-        const Lanes still = wanting(child);
+        const Lanes still = hn::And(in_turn(child), bounds[child].beats(nearest.worst()));
         if (hn::AllFalse(d, still)) continue;
         if (++steps % 1024 == 0) team.checkpoint();
         level == 0 ? scan(index * kFanout + child, still)

@@ -32,7 +32,9 @@ template <int kVectors, int kRows = kBlockRows<kVectors>, class R>
 HWY_NOINLINE void add_products(std::span<const R* const> inputs, Range channels, const R* panel,
                                R* sums, int64_t width) {
   const hn::ScalableTag<R> d;
-  for (; channels.size() >= kRows; channels.begin += kRows) {
+  // Eight channels go as two blocks of four, as a block of one waits for its own sums.
+  for (; channels.size() >= kRows && (kRows != 6 || channels.size() != 8);
+       channels.begin += kRows) {
     Block<R, kRows, kVectors> block;
     block.for_each([&](auto& sum, int /*row*/, int64_t /*column*/) HWY_ATTR { sum = hn::Zero(d); });
     const R* grad = panel;
