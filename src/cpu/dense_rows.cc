@@ -10,10 +10,7 @@ DenseRows::DenseRows(const ConstTable& table, const Context& context)
       columns_(table.columns()),
       stride_(table.row_stride()),
       batch_stride_(table.batch_stride()) {
-  if (table.elements() == 0 ||
-      (table.is_matrix() && (columns_ == 1 || table.column_stride() == 1))) {
-    return;
-  }
+  if (table.elements() == 0 || table.has_dense_rows()) return;
 
   copy_ = Scratch<std::byte>(context, table.bytes());
   data_ = copy_.data();

@@ -1,4 +1,4 @@
-// Prefetches a tile of a table in steps, so that its misses overlap the work on the tile before.
+// Prefetches a tile of a table in steps, so that its misses overlap other work.
 #pragma once
 
 #include <algorithm>
@@ -11,14 +11,14 @@
 
 namespace voxops::cpu {
 
-// Rows and columns past the table's are left out. So is a table with gaps in its planes or rows.
+// Does nothing unless the tile is runs of contiguous planes, or whole contiguous rows. Rows past
+// the table's are left out.
 class Lookahead {
  public:
   Lookahead() = default;
   Lookahead(const ConstTable& table, int64_t batch, Range rows, Range columns, int64_t steps) {
     rows.end = std::min(rows.end, table.rows());
-    columns.end = std::min(columns.end, table.columns());
-    if (rows.size() <= 0 || columns.size() <= 0) return;
+    if (rows.size() <= 0) return;
     const int64_t size = size_of(table.dtype());
     if (table.is_planar()) {
       runs_ = columns.size();

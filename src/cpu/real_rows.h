@@ -18,8 +18,8 @@ class RealRows {
       : copy_(context, 0),
         first_(static_cast<const R*>(table.data())),
         stride_(table.row_stride()) {
-    const bool usable = table.dtype() == kDType<R> && table.columns() % step == 0 &&
-                        (table.columns() == 1 || table.column_stride() == 1);
+    const bool usable =
+        table.dtype() == kDType<R> && table.columns() % step == 0 && table.has_dense_rows();
     if (usable || table.elements() == 0) return;
     stride_ = round_up(table.columns(), step);
     copy_ = Scratch<R>(context, table.rows() * stride_);

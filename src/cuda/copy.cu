@@ -159,10 +159,6 @@ std::optional<Tiling> tiling_of(const ConstTable& from, const Table& to) {
                 to.rows() / run_length * along_run * across};
 }
 
-bool has_dense_rows(const ConstTable& table) {
-  return table.is_matrix() && (table.columns() == 1 || table.column_stride() == 1);
-}
-
 }  // namespace
 
 void copy_table(const ConstTable& from, const Table& to, const Context& context, Condition when) {
@@ -192,7 +188,7 @@ View channels_last(void* data, DType dtype, const Dims& shape) {
 }
 
 DenseRows::DenseRows(const ConstTable& table, const Context& context)
-    : table_(table), copy_(context, has_dense_rows(table) ? 0 : table.bytes()) {
+    : table_(table), copy_(context, table.has_dense_rows() ? 0 : table.bytes()) {
   if (copy_.data() == nullptr) return;
   const View dense(copy_.data(), table.dtype(),
                    {table_.batches(), table_.rows(), table_.columns()});

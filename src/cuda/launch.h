@@ -44,6 +44,16 @@ __device__ __forceinline__ int thread_in_block() { return static_cast<int>(threa
 __device__ __forceinline__ int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarp); }
 __device__ __forceinline__ int warp_in_block() { return static_cast<int>(threadIdx.x / kWarp); }
 
+// The whole warp calls this. The sum over this lane and those before it.
+template <class T>
+__device__ __forceinline__ T sum_up_to_lane(T value) {
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const T before = __shfl_up_sync(kWholeWarp, value, distance);
+    if (lane_in_warp() >= distance) value += before;
+  }
+  return value;
+}
+
 constexpr int64_t blocks_for(int64_t items) { return ceil_div(items, kBlock); }
 
 // A thread to each item, in a kernel launched with `blocks_for(items)`. It must not synchronise.

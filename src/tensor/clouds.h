@@ -54,11 +54,7 @@ class Clouds {
   }
 
   // As given: `rows` clamps it.
-  constexpr int64_t offset(int64_t cloud) const {
-    const int64_t at = cloud * offsets_.row_stride;
-    return offsets_.dtype == DType::kInt32 ? static_cast<const int32_t*>(offsets_.data)[at]
-                                           : static_cast<const int64_t*>(offsets_.data)[at];
-  }
+  constexpr int64_t offset(int64_t cloud) const { return offsets_.index_at(cloud, 0); }
 
  private:
   constexpr bool is_stacked() const { return offsets_.data != nullptr; }

@@ -20,6 +20,12 @@ struct BasicMatrix {
     return {advance(data, dtype, row * row_stride + column * column_stride), dtype, row_stride,
             column_stride};
   }
+  // Of an int32 or int64 matrix.
+  constexpr int64_t index_at(int64_t row, int64_t column) const {
+    const int64_t at = row * row_stride + column * column_stride;
+    return dtype == DType::kInt32 ? static_cast<const int32_t*>(data)[at]
+                                  : static_cast<const int64_t*>(data)[at];
+  }
   BasicMatrix transposed() const { return {data, dtype, column_stride, row_stride}; }
   template <class Const>
     requires std::is_const_v<Const>

@@ -59,13 +59,15 @@ class BasicTable {
   // Whether all of a batch element's rows are one stride apart.
   bool is_matrix() const { return row_rank_ == 1; }
 
+  // Whether each row's columns are adjacent too.
+  bool has_dense_rows() const { return is_matrix() && (columns() == 1 || column_stride() == 1); }
+
   // Whether a batch element is contiguous channels-first (planar), or channels-last (interleaved).
   bool is_planar() const {
     return is_matrix() && row_stride() == 1 && (columns() == 1 || column_stride() == rows());
   }
   bool is_interleaved() const {
-    return is_matrix() && (rows() == 1 || row_stride() == columns()) &&
-           (columns() == 1 || column_stride() == 1);
+    return has_dense_rows() && (rows() == 1 || row_stride() == columns());
   }
 
   // Whether one of those holds, and the batch elements are contiguous too.

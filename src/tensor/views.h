@@ -19,16 +19,18 @@ BasicView<Void> slice(BasicView<Void> view, int axis, Range range) {
   return view;
 }
 
-// The product of all sizes but the first, or the largest integer if that is less.
-inline int64_t per_batch(const Dims& shape) {
+// Of the sizes from axis `first` on, or the largest integer if that is less.
+inline int64_t capped_product(const Dims& sizes, int first = 0) {
   int64_t count = 1;
-  for (int axis = 1; axis < shape.rank(); ++axis) {
-    if (__builtin_mul_overflow(count, shape[axis], &count)) {
+  for (int axis = first; axis < sizes.rank(); ++axis) {
+    if (__builtin_mul_overflow(count, sizes[axis], &count)) {
       count = std::numeric_limits<int64_t>::max();
     }
   }
   return count;
 }
+
+inline int64_t per_batch(const Dims& shape) { return capped_product(shape, 1); }
 
 // The distance, in elements, between a view's lowest and highest addresses.
 inline int64_t max_offset(const ConstView& view) {

@@ -103,6 +103,15 @@ def test_any_shape_and_strides(data, seed, dtype, rows, columns):
     s.assert_same_bits(box_iou_bev(a[:, [0, 1, 3, 4, 6]], b), box_iou_bev(a, b))
 
 
+@s.each_isa
+def test_a_long_row_of_thin_boxes_equals_the_reference():
+    torch.manual_seed(0)
+    boxes = torch.rand(2100, 5, dtype=torch.float64) * torch.tensor([30, 30, 20, 2, 7])
+    ious = box_iou_bev(boxes[:9], boxes)
+    assert 0.02 < (ious > 0).double().mean() < 0.5
+    torch.testing.assert_close(ious, reference.box_iou_bev(boxes[:9], boxes))
+
+
 def test_bits_do_not_depend_on_threads():
     boxes = clouds.boxes_near(clouds.cloud("walk", 1, 500), 600)[0]
     s.assert_independent_of_threads(lambda: [box_iou3d(boxes, boxes)])

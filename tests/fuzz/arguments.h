@@ -21,7 +21,7 @@ inline constexpr Values kPlaces{-0.5, 7.5};
 inline Values below(int64_t limit) { return {0, static_cast<double>(limit)}; }
 
 // These saturate.
-inline int64_t times(int64_t a, int64_t b, int64_t c = 1) { return per_batch({1, a, b, c}); }
+inline int64_t times(int64_t a, int64_t b, int64_t c = 1) { return capped_product({a, b, c}); }
 inline int64_t plus_three(int64_t size) { return std::min(size, kHighest - 3) + 3; }
 
 inline Dims draw_volume(Trial& t) {

@@ -265,6 +265,13 @@ def test_the_border_of_an_axis_too_long_for_float32():
     assert voxops.grid_sample3d(volume, at(2, 0, 0), padding_mode="border").item() == 1
 
 
+@s.each_isa
+@each_mode
+def test_beyond_an_axis_too_long_for_float32(mode):
+    volume = torch.ones(1).expand(1, 1, 1, 1, 2**27 + 8)
+    assert voxops.grid_sample3d(volume, at(2, 0, 0), mode).item() == 0
+
+
 def test_nearest_rounds_halves_to_even():
     grid = F.pad(torch.tensor([-1.0, -0.5, 0.0, 0.5]).view(1, 1, 1, 4, 1), (0, 2))
     line = torch.arange(1.0, 5.0).view(1, 1, 1, 1, 4)

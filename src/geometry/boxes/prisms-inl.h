@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -60,7 +59,8 @@ class Prisms {
       Team(context, 64 * count_).for_each(count_, [&](int64_t row, int /*thread*/) {
         const Prism<double> prism = load_prism<R>(boxes, row, origin);
         set(row, prism);
-        fields_.row(kReach)[row] = std::hypot(prism[kHalfLength], prism[kHalfWidth]) * (1 + 1e-9);
+        const double length = prism[kHalfLength], width = prism[kHalfWidth];
+        fields_.row(kReach)[row] = std::sqrt(length * length + width * width + 1e-300) * (1 + 1e-9);
       });
     });
   }
@@ -94,7 +94,8 @@ class Prisms {
   }
 
  private:
-  // After a prism's own fields: how far its footprint extends from its centre, rounded up.
+  // After a prism's own fields: how far its footprint extends from its centre, with a margin for
+  // rounding and underflow.
   static constexpr int kReach = kPrismFields;
 
   template <class Load>
@@ -107,34 +108,6 @@ class Prisms {
 
   int64_t count_;
   Scratch<double> fields_;
-};
-
-// Compacts the few prisms that pass a cheap test into full vectors for the costly one.
-// `visit(lanes, indices)` receives each, in order and at the latest in `finish`. Lanes past the
-// last index are to be ignored.
-template <class Visit>
-class CandidateQueue {
- public:
-  CandidateQueue(const Prisms& prisms, const Visit& visit) : prisms_(prisms), visit_(visit) {}
-
-  HWY_INLINE void add(int64_t first, uint64_t bits) {
-    for (; bits != 0; bits &= bits - 1) {
-      waiting_[count_++] = first + std::countr_zero(bits);
-      if (count_ == kLanes<Doubles>) finish();
-    }
-  }
-
-  void finish() {
-    if (count_ == 0) return;
-    visit_(prisms_.at(waiting_.data()), std::span<const int64_t>(waiting_.data(), count_));
-    count_ = 0;
-  }
-
- private:
-  const Prisms& prisms_;
-  Visit visit_;
-  std::array<int64_t, kLanes<Doubles>> waiting_{};
-  int64_t count_ = 0;
 };
 
 // Calls `visit(lanes, indices)`, in order, on those of `others` whose footprints may overlap that

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <span>
 
+#include "geometry/bvh/build-inl.h"
 #include "geometry/bvh/forest.h"
-#include "geometry/bvh/node-inl.h"
 #include "geometry/bvh/partial_sort-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,7 +29,7 @@ class AllHits {
             1, [&](int64_t /*cloud*/) { return Part{{0, points.rows()}, searches}; }, kShortestTree,
             context,
             [&](Bvh<R>& tree, int64_t /*cloud*/, Range rows, std::byte* workspace) {
-              build_for_searches(tree, points, 0, rows, searches, region, workspace);
+              build_for_searches(tree, points, rows, searches, region, workspace);
             }),
         ids_(context, 2 * threads, points_ + kFanout + kRankSortSize),
         hits_(context, threads, points_) {}
@@ -56,18 +56,16 @@ class AllHits {
   // The arguments are copies, so that the stores cannot alias them.
   static std::span<int32_t> search(const Bvh<R> tree, const Region region, int32_t* found) {
     size_t count = 0;
-    tree.search(
-        [&](int level, int64_t index) HWY_ATTR {
-          const BvhNode<R>& node = tree.node(level, index);
-          return bits_touching(node, region) & bits_below(node.min_id.data(), kNoPoint);
-        },
-        [&](int64_t leaf) HWY_ATTR {
-          const int32_t* ids = tree.ids() + leaf * kFanout;
-          count += compress_store(
-              bits_inside(tree, leaf, region),
-              [ids](auto d, int64_t i) HWY_ATTR { return hn::Load(d, ids + i); }, found + count);
-          return true;
-        });
+    tree.search([&](int level, int64_t index)
+                    HWY_ATTR { return bits_to_search(tree.node(level, index), region); },
+                [&](int64_t leaf) HWY_ATTR {
+                  const int32_t* ids = tree.ids() + leaf * kFanout;
+                  count += compress_store(
+                      bits_inside(tree, leaf, region),
+                      [ids](auto d, int64_t i) HWY_ATTR { return hn::Load(d, ids + i); },
+                      found + count);
+                  return true;
+                });
     return {found, count};
   }
 

@@ -89,11 +89,11 @@ HWY_AFTER_NAMESPACE();
 namespace voxops::geometry::bvh {
 
 template <class R>
-void Bvh<R>::build(const ConstTable& table, int64_t batch, Range rows, std::byte* sort_workspace,
+void Bvh<R>::build(const ConstTable& table, Range rows, std::byte* sort_workspace,
                    const R* half_sides) {
   const int64_t padding = slots() - points_;
   const int64_t columns = std::min<int64_t>(table.columns(), 3);
-  if (columns > 0) cpu::read_tile(table, batch, rows, {0, columns}, column_major(xyz_, slots()));
+  if (columns > 0) cpu::read_tile(table, 0, rows, {0, columns}, column_major(xyz_, slots()));
   for (int axis = 0; axis < 3; ++axis) {
     if (axis >= columns) std::fill_n(coordinates(axis), points_, 0);
     std::fill_n(coordinates(axis) + points_, padding, std::numeric_limits<R>::quiet_NaN());

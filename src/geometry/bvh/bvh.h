@@ -22,7 +22,7 @@ inline constexpr int64_t kFanout = 1 << kFanoutBits;
 // The id of a padding slot. It is above every real id.
 inline constexpr int32_t kNoPoint = std::numeric_limits<int32_t>::max();
 
-// For fewer searches than this, brute force costs less than sorting the points.
+// Sorting a leaf's points costs about this many tests of it, so fewer searches never repay a sort.
 inline constexpr int64_t kSearchesToSort = 48;
 
 // A child with no points, or only NaN, has lower bounds of inf and upper ones of -inf.
@@ -84,7 +84,7 @@ class Bvh : public BvhShape {
   // The table's `rows` get ids from zero. With a `sort_workspace`, the points are put in Hilbert
   // order. With `half_sides`, indexed by id, each point is bounded as a cube. Of the table's
   // columns, those after the third are ignored, and missing ones are zero.
-  void build(const ConstTable& table, int64_t batch, Range rows, std::byte* sort_workspace,
+  void build(const ConstTable& table, Range rows, std::byte* sort_workspace,
              const R* half_sides = nullptr);
 
   // Sorts a tree that was built without a workspace and without `half_sides`.

@@ -62,11 +62,7 @@ __device__ inline void append_hits(const TileHits& hits, int64_t first_index, in
   const int lane = lane_in_warp();
   unsigned word = hits[lane];
   if (!__any_sync(kWholeWarp, word != 0)) return;
-  int so_far = __popc(word);
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const int before = __shfl_up_sync(kWholeWarp, so_far, distance);
-    if (lane >= distance) so_far += before;
-  }
+  const int so_far = sum_up_to_lane<int>(__popc(word));
   int64_t slot = count + so_far - __popc(word);
   for (; word != 0 && slot < slots; word &= word - 1) {
     indices[slot++] = first_index + (lane * kWarp + __ffs(static_cast<int>(word)) - 1);

@@ -16,9 +16,9 @@
 
 #include "cpu/repeated_rows.h"
 #include "geometry/bvh/batched_search-inl.h"
+#include "geometry/bvh/build-inl.h"
 #include "geometry/bvh/forest.h"
 #include "geometry/bvh/hit_search.h"
-#include "geometry/bvh/node-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::geometry::bvh::HWY_NAMESPACE {
@@ -101,7 +101,7 @@ void search_wave(const HitSearch& job, const RegionOf& region, const OpenSearche
                          [&](Bvh<R>& tree, int64_t cloud, Range rows, std::byte* workspace) {
                            const std::span own = open.of(cloud);
                            build_for_searches(
-                               tree, job.points.table(), 0, rows, own.size(),
+                               tree, job.points.table(), rows, own.size(),
                                [&](int64_t i) { return region(own[i]); }, workspace);
                          });
 

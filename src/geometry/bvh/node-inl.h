@@ -119,28 +119,10 @@ HWY_INLINE uint32_t bits_touching(const BvhNode<R>& node, const Region& region) 
                           HWY_ATTR { return may_touch(d, region, load_bounds(d, node, i)); });
 }
 
-// Builds a BVH for `region(0)` to `region(searches - 1)`, and sorts it only if a sample of those
-// searches visits enough leaves to repay that. A scan in the sensor's order is already coherent.
-// Even several sweeps end to end, whose radial runs have large bounds, gain little from a sort.
-template <class R, class RegionOf>
-void build_for_searches(Bvh<R>& tree, const ConstTable& table, int64_t batch, Range rows,
-                        int64_t searches, const RegionOf& region, std::byte* sort_workspace) {
-  constexpr int64_t kProbes = 16;
-  const bool very_many = searches >= tree.leaves();  // too many to judge by a sample
-  tree.build(table, batch, rows, very_many ? sort_workspace : nullptr);
-  if (sort_workspace == nullptr || very_many) return;
-  const int64_t allowed = kProbes * kSearchesToSort * tree.leaves() / searches;
-  int64_t met = 0;
-  for (int64_t probe = 0; probe < kProbes && met < allowed; ++probe) {
-    const auto sample = region(searches * (2 * probe + 1) / (2 * kProbes));
-    tree.search(
-        [&](int level, int64_t index) HWY_ATTR {
-          const BvhNode<R>& node = tree.node(level, index);
-          return bits_touching(node, sample) & bits_below(node.min_id.data(), kNoPoint);
-        },
-        [&](int64_t /*leaf*/) { return ++met < allowed; });
-  }
-  if (met >= allowed) tree.sort(sort_workspace);
+// Those of them that have a point.
+template <class R, class Region>
+HWY_INLINE uint32_t bits_to_search(const BvhNode<R>& node, const Region& region) {
+  return bits_touching(node, region) & bits_below(node.min_id.data(), kNoPoint);
 }
 
 }  // namespace voxops::geometry::bvh::HWY_NAMESPACE

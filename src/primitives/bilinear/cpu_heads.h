@@ -10,7 +10,7 @@
 namespace voxops::primitives::bilinear {
 
 inline cpu::Team team_for(const Sizes& n, const Context& context) {
-  return {context, per_batch({1, n.all_heads() * n.queries * n.samples, 8 + n.channels() / 2})};
+  return {context, capped_product({n.all_heads() * n.queries * n.samples, 8 + n.channels() / 2})};
 }
 
 // A head's pixels lie a whole row of heads apart, so they fill only a few of each cache's sets. If

@@ -12,13 +12,8 @@
 namespace voxops::primitives::bilinear {
 
 inline UncheckedMap read_map(const MapTables& tables, int64_t index) {
-  const auto read = [index](const ConstTable& table, int64_t column) {
-    const void* at = table.at(0, index).from(0, column).data;
-    return with_index_type(table.dtype(), [at]<class Index>(Index) -> int64_t {
-      return *static_cast<const Index*>(at);
-    });
-  };
-  return {read(tables.starts, 0), read(tables.shapes, 0), read(tables.shapes, 1)};
+  const ConstMatrix shape = tables.shapes.at(0, index);
+  return {tables.starts.at(0, index).index_at(0, 0), shape.index_at(0, 0), shape.index_at(0, 1)};
 }
 
 // The map of each of `count` samples, which may span several sums, for vector loads.

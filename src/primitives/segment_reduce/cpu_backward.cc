@@ -55,7 +55,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace voxops::primitives::segment_reduce {
 
-void spread_on_cpu(const Gradient& gradient, const Context& context) {
+void collect_on_cpu(const Gradient& gradient, const Context& context) {
   const Table& to = gradient.of_rows;
   const cpu::DenseRows grads(gradient.of_results, context);
   const cpu::Team team(context, to.rows() * (gradient.segments.batches() + 2 * to.columns()));

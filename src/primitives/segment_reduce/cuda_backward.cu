@@ -34,7 +34,7 @@ __global__ void collect_gradients(const __grid_constant__ Gradient job, LaneGrou
 
 }  // namespace
 
-void spread_on_cuda(const Gradient& gradient, const Context& context) {
+void collect_on_cuda(const Gradient& gradient, const Context& context) {
   const LaneGroups groups(gradient.of_rows.columns());
   with_real_type(gradient.of_rows.dtype(), [&]<class R>(R) {
     launch(context, collect_gradients<R>, groups.tasks(gradient.of_rows.rows()), gradient, groups);

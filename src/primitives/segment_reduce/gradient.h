@@ -17,7 +17,7 @@ struct Gradient {
   Table of_rows;                     // overwritten
 };
 
-void spread_on_cpu(const Gradient& gradient, const Context& context);
-void spread_on_cuda(const Gradient& gradient, const Context& context);
+void collect_on_cpu(const Gradient& gradient, const Context& context);
+void collect_on_cuda(const Gradient& gradient, const Context& context);
 
 }  // namespace voxops::primitives::segment_reduce

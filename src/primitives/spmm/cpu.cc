@@ -1,6 +1,4 @@
-// A task owns some rows of the pattern, and so those of the result. Rows are visited in order:
-// about half the time goes on writing the result and transposing `dense`, so tiling them gains
-// little.
+// A task owns some rows of the pattern, and so those of the result, and visits them in order.
 #include "primitives/spmm/spmm.h"
 
 #include <algorithm>

@@ -80,7 +80,7 @@ class Axis {
 
  private:
   struct Position {
-    V u;     // in voxels; always finite, and within a few of the volume
+    V u;     // in voxels; always finite, and near the volume
     V rate;  // du / dg
     hn::Mask<D> exists;
   };

@@ -19,7 +19,7 @@
 #define HWY_TARGET_INCLUDE "ops/boxes/nms_bev/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "geometry/boxes/prisms-inl.h"
+#include "ops/boxes/nms_bev/candidates-inl.h"
 #include "ops/boxes/nms_bev/shape_bounds-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -85,7 +85,7 @@ struct BoxIndex {
                          0x1p-52 * std::max(std::abs(box[kX]), std::abs(box[kY]));
     });
     std::fill(&ranks[count], &ranks[tree.slots()], kNoPoint);
-    tree.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count, 3})), 0, {0, count},
+    tree.build(unbatched(ConstView(centres.data(), DType::kFloat64, {count, 3})), {0, count},
                nullptr, half_sides.data());
   }
 
@@ -126,7 +126,7 @@ class Search {
   int64_t steps() const { return steps_; }
 
   HWY_INLINE uint32_t children(int level, int64_t index) {
-    const uint32_t labelled = bits_meeting(box_.label(), level, index);
+    const uint32_t labelled = bits_meeting(box_.label_slots(), level, index);
     uint32_t near = labelled & active_.children(level, index);
     if (near == 0 || (level > 0 && std::has_single_bit(labelled))) return near;
     near &= bits_touching(boxes_.tree.node(level, index), region_);
@@ -140,7 +140,7 @@ class Search {
   // `own` is the box's prism.
   HWY_INLINE uint32_t candidates(int64_t leaf, const PrismLanes& own) {
     ++steps_;
-    uint32_t better = active_.points(leaf) & bits_meeting(box_.label(), -1, leaf) &
+    uint32_t better = active_.points(leaf) & bits_meeting(box_.label_slots(), -1, leaf) &
                       bits_below(&boxes_.ranks[leaf * kFanout], box_.rank());
     if (better != 0 && boxes_.by_centres) better &= bits_centred_in(boxes_.tree, leaf, region_);
     const Doubles d;
@@ -168,7 +168,7 @@ Suppressors find_suppressors(const Job& job, const BoxIndex& boxes, const Active
                              Range round, int64_t slot) {
   const Footprint& box = boxes.footprints[slot];
   Suppressors suppressors;
-  if (!box.is_solid() || box.label().size() == 1) return suppressors;
+  if (!box.is_solid() || box.label_slots().size() == 1) return suppressors;
 
   const PrismLanes own = broadcast(box.prism());
   const auto judge = [&](const PrismLanes& others, std::span<const int64_t> slots) HWY_ATTR {

@@ -110,8 +110,8 @@ Scratch<Footprint> arrange_footprints(const Job& job, const Keyed* ranking,
   const auto add = [&](Part part) {
     if (part.needs_split()) parts[waiting++] = part;
   };
-  for (int32_t begin = 0; begin < count; begin = grouped[begin].label[1]) {
-    add({begin, grouped[begin].label[1], false});
+  for (int32_t begin = 0; begin < count; begin = grouped[begin].label_slots[1]) {
+    add({begin, grouped[begin].label_slots[1], false});
   }
 
   Scratch<Footprint> footprints(context, count);

@@ -25,7 +25,7 @@ inline constexpr int kFootprintFields = kMiddle;
 class Footprint {
  public:
   Footprint(const Prism<double>& prism, const Labelled& ranked)
-      : rank_(static_cast<int32_t>(ranked.place)), label_(ranked.label) {
+      : rank_(static_cast<int32_t>(ranked.place)), label_slots_(ranked.label_slots) {
     std::copy_n(prism.begin(), kFootprintFields, fields_.begin());
     if (fields_[kHalfLength] < fields_[kHalfWidth]) turn(1);
     if (fields_[kCos] < 0) turn(2);
@@ -33,7 +33,7 @@ class Footprint {
 
   double operator[](int field) const { return fields_[field]; }
   int32_t rank() const { return rank_; }
-  Range label() const { return {label_[0], label_[1]}; }      // the slots of those with its label
+  Range label_slots() const { return {label_slots_[0], label_slots_[1]}; }
   bool is_solid() const { return !std::isnan(fields_[kX]); }  // otherwise it overlaps nothing
 
   // As it was given, to the bit.
@@ -69,7 +69,7 @@ class Footprint {
   std::array<double, kFootprintFields> fields_;
   int32_t rank_;
   int32_t quarters_ = 0;
-  std::array<int32_t, 2> label_;
+  std::array<int32_t, 2> label_slots_;
 };
 
 Scratch<Footprint> arrange_footprints(const Job& job, const Keyed* ranking, const Context& context);

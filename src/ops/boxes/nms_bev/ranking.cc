@@ -20,7 +20,7 @@ Scratch<Keyed> rank_boxes(const ConstTable& labels, const Keyed* by_score, const
   const Scratch<uint64_t> batches(context, labels.rows());
   const Scratch<Labelled> grouped = group_by_label(labels, by_score, context);
   for (int64_t i = 0; i < labels.rows(); ++i) {
-    batches[grouped[i].place] = grouped[i].label[0] / kBoxesAtATime;
+    batches[grouped[i].place] = grouped[i].label_slots[0] / kBoxesAtATime;
   }
   const auto item = [&](int64_t place) { return Keyed{batches[place], by_score[place].value}; };
   return sorted_by_key(labels.rows(), item, context);

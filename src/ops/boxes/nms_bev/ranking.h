@@ -22,7 +22,7 @@ Scratch<Keyed> rank_boxes(const ConstTable& labels, const Keyed* by_score, const
 // For each place in an `order` of the boxes.
 struct Labelled {
   int64_t place;
-  std::array<int32_t, 2> label;  // where those with its label begin and end in the result
+  std::array<int32_t, 2> label_slots;  // where those with its label begin and end in the result
 };
 
 // With equal labels adjacent.

@@ -16,7 +16,7 @@
 #define HWY_TARGET_INCLUDE "ops/boxes/points_in_boxes/cpu.cc"
 #include <hwy/foreach_target.h>
 
-#include "geometry/bvh/node-inl.h"
+#include "geometry/bvh/build-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxops::ops::boxes::points_in_boxes::HWY_NAMESPACE {
@@ -91,7 +91,7 @@ void search_boxes(const Scene& scene, int64_t longest, T* output, const Context&
     const auto box = [first = boxes + own.begin](int64_t i) { return first[i]; };
     Bvh<R> tree(workspaces.of(task, thread), rows.size());
     std::byte* workspace = workspaces.of(task, thread) + Bvh<R>::bytes(rows.size());
-    build_for_searches(tree, scene.points.table(), 0, rows, own.size(), box,
+    build_for_searches(tree, scene.points.table(), rows, own.size(), box,
                        sort_bytes(pieces[task]) > 0 ? workspace : nullptr);
     ActiveMask active(tree, reinterpret_cast<uint16_t*>(workspace));
     for (int64_t leaf = 0; leaf < tree.leaves(); ++leaf) {
@@ -155,8 +155,9 @@ struct MaskRows {
       const uint16_t* __restrict from = words + slot / kFanout * boxes;
       uint8_t* __restrict row = mask + tree.ids()[slot] * boxes;
       const auto bit = static_cast<uint16_t>(1U << slot % kFanout);
-      for (int64_t box = 0, end = boxes; box < end; ++box)
+      for (int64_t box = 0, end = boxes; box < end; ++box) {
         row[box] = (from[box] & bit) != 0 ? 1 : 0;
+      }
     }
   }
 

@@ -13,6 +13,9 @@ namespace op = ops::points::ball_query;
 namespace {
 
 op::Radii checked_radii(const Check& check, double min_radius, double radius) {
+  if (const bool usable = radius >= 0; !usable) {
+    check.bad_value("radius", "be at least 0", std::to_string(radius));
+  }
   if (const bool ordered = 0 <= min_radius && min_radius <= radius; !ordered) {
     check.bad_value("min_radius", "lie between 0 and radius, " + std::to_string(radius),
                     std::to_string(min_radius));

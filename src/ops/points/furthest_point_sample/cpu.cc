@@ -158,7 +158,7 @@ void sample_points(const Sampling& job, const Context& context) {
     const Range rows = clouds.rows(cloud);
     Bvh<R> tree(workspaces.of(cloud, thread), rows.size());
     std::byte* workspace = workspaces.of(cloud, thread) + Bvh<R>::bytes(rows.size());
-    tree.build(clouds.table(), 0, rows, sort_bytes(rows.size()) > 0 ? workspace : nullptr);
+    tree.build(clouds.table(), rows, sort_bytes(rows.size()) > 0 ? workspace : nullptr);
     Sampler<R> sampler(tree, workspace);
     int64_t* samples = job.samples + cloud * job.count;
     const int64_t first_index = clouds.first_index(cloud);

@@ -21,10 +21,6 @@ struct Candidate {
 
   R distance = kExcluded;
   int32_t id = 0;
-
-  constexpr bool beats(const Candidate& other) const {
-    return distance > other.distance || (distance == other.distance && id < other.id);
-  }
 };
 
 void sample_on_cpu(const Sampling& job, const Context& context);

@@ -33,7 +33,7 @@ class Blocks {
  public:
   Blocks(const ConstTable& features, bool wanted, const Team& team, const Context& context)
       : features_(features),
-        packed_(context, wanted && !is_side_by_side(features) ? features.elements() : 0) {
+        packed_(context, wanted && !features.has_dense_rows() ? features.elements() : 0) {
     if (packed_.data() == nullptr) return;
     const Pieces blocks{features.columns(), kBlock}, stretches{features.rows(), 2048};
     const int64_t per_batch = blocks.count() * stretches.count();
@@ -51,9 +51,6 @@ class Blocks {
   }
 
  private:
-  static bool is_side_by_side(const ConstTable& features) {
-    return features.columns() == 1 || features.column_stride() == 1;
-  }
   Matrix packed(int64_t batch, Range channels) const {
     return row_major(&packed_[(batch * features_.columns() + channels.begin) * features_.rows()],
                      channels.size());

@@ -14,6 +14,7 @@
 #include <span>
 
 #include "cpu/counted_work.h"
+#include "cpu/ragged.h"
 #include "ops/points/knn/estimates-inl.h"
 #include "ops/points/knn/nearest-inl.h"
 

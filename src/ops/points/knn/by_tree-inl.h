@@ -132,7 +132,7 @@ Forest<R> build_forest(const Clouds& clouds, const Clouds& queries, int64_t shor
           [&](int64_t cloud) { return Part{clouds.rows(cloud), queries.rows(cloud).size()}; },
           shortest, context,
           [&](Bvh<R>& tree, int64_t /*cloud*/, Range rows, std::byte* workspace) {
-            tree.build(clouds.table(), 0, rows, workspace);
+            tree.build(clouds.table(), rows, workspace);
           }};
 }
 

@@ -19,8 +19,9 @@
 #include <span>
 
 #include "base/scratch.h"
-#include "cpu/ragged.h"
+#include "cpu/real_rows.h"
 #include "cpu/table_io.h"
+#include "cpu/team.h"
 #include "geometry/bvh/node-inl.h"
 #include "tensor/clouds.h"
 
@@ -51,12 +52,9 @@ class PointTerms {
  public:
   PointTerms(const Clouds& clouds, const Context& context)
       : columns_(clouds.table().columns()),
-        copy_(context, is_ready(clouds.table()) ? 0 : clouds.table().elements()),
-        rows_(copy_.data() ? copy_.data() : static_cast<const R*>(clouds.table().data())),
-        stride_(copy_.data() ? columns_ : clouds.table().row_stride()),
+        rows_(clouds.table(), 1, context),
         centres_(context, clouds.count()),
         terms_(context, 2, clouds.total()) {
-    if (copy_.data()) pack_table(clouds.table(), row_major(copy_.data(), columns_), context);
     for (int64_t cloud = 0; cloud < clouds.count(); ++cloud) {
       centres_[cloud] = typical_row(clouds.rows(cloud));
     }
@@ -70,16 +68,12 @@ class PointTerms {
   }
 
   int64_t columns() const { return columns_; }
-  const R* row(int64_t index) const { return rows_ + index * stride_; }
+  const R* row(int64_t index) const { return rows_.first() + index * rows_.stride(); }
   const R* centre(int64_t cloud) const { return row(centres_[cloud]); }  // if it is not empty
   R lowest(int64_t index) const { return terms_.row(0)[index]; }         // P, less its error
   R error(int64_t index) const { return terms_.row(1)[index]; }
 
  private:
-  static bool is_ready(const ConstTable& table) {
-    return table.dtype() == kDType<R> && table.is_matrix() && table.column_stride() == 1;
-  }
-
   // Of a few rows, the one that is closest to the next, so that it is seldom an outlier or NaN.
   int64_t typical_row(Range rows) const {
     const int64_t step = 1 + rows.size() / 16;
@@ -105,9 +99,7 @@ class PointTerms {
   }
 
   int64_t columns_;
-  Scratch<R> copy_;
-  const R* rows_;
-  int64_t stride_;
+  RealRows<R> rows_;
   Scratch<int64_t> centres_;
   Scratch<R> terms_;
 };

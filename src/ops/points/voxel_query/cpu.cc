@@ -13,10 +13,7 @@ template <class R, class Index>
 void query_one(const Query& query, int64_t centre) {
   const ConstMatrix row = query.cells.at(0, centre);
   std::array<int64_t, 4> cell;
-  with_index_type(row.dtype, [&]<class Int>(Int) {
-    const auto* values = static_cast<const Int*>(row.data);
-    for (int64_t i = 0; i < 4; ++i) cell[i] = values[i * row.column_stride];
-  });
+  for (int64_t i = 0; i < 4; ++i) cell[i] = row.index_at(0, i);
   const Window<R, Index> window(query, cpu::read_row<R, 3>(query.centers, 0, centre), cell);
   int64_t *hits = query.indices + centre * query.slots, count = 0;
   for (uint32_t line = 0; line < window.lines() && count < query.slots; ++line) {
@@ -37,7 +34,7 @@ void query_on_cpu(const Query& query, const Context& context) {
   for (int axis = 0; axis < 3; ++axis) {
     cells *= std::min(2 * query.around.reach[axis] + 1, query.table_shape[1 + axis]);
   }
-  const cpu::Team team(context, per_batch({1, query.centers.rows(), cells + query.slots}));
+  const cpu::Team team(context, capped_product({query.centers.rows(), cells + query.slots}));
   with_real_type(query.points.dtype(), [&]<class R>(R) {
     with_index_type(query.table_type, [&]<class Index>(Index) {
       team.for_each(query.centers.rows(),

@@ -9,15 +9,6 @@ namespace {
 
 using namespace cuda;
 
-// Of this lane and those before it.
-__device__ int64_t sum_so_far(int64_t value) {
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const int64_t before = __shfl_up_sync(kWholeWarp, value, distance);
-    if (lane_in_warp() >= distance) value += before;
-  }
-  return value;
-}
-
 template <class R, class Index>
 __device__ void query_one(const Query& query, int64_t centre) {
   const Row cell(query.cells, 0, centre);
@@ -32,7 +23,7 @@ __device__ void query_one(const Query& query, int64_t centre) {
     const uint32_t line = first + lane_in_warp();
     int64_t found = 0;
     if (line < window.lines()) window.scan(line, point_at, [&](int64_t /*point*/) { ++found; });
-    const int64_t end = count + sum_so_far(found);
+    const int64_t end = count + sum_up_to_lane(found);
     int64_t slot = end - found;
     if (found > 0 && slot < query.slots) {
       window.scan(line, point_at, [&](int64_t point) {

@@ -1,5 +1,4 @@
 // The backward pass: atomic adds, or repeatably a segment sum in which each voxel is a segment.
-#include "base/check.h"
 #include "cuda/copy.h"
 #include "ops/pooling/adaptive_max_pool3d/kernels.h"
 #include "primitives/segment_reduce/cuda.h"

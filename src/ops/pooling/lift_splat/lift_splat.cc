@@ -59,7 +59,7 @@ void splat_plan(const ConstView& coords, const VoxelGrid& grid, const PointLists
   const Dims& shape = coords.shape;
   const ConstTable table(coords, 5);
   const int64_t camera_pixels = shape[3] * shape[4];
-  const int64_t count = per_batch({1, grid.keep_z ? grid.z : 1, grid.y, grid.x});
+  const int64_t count = capped_product({grid.keep_z ? grid.z : 1, grid.y, grid.x});
   const auto cells = checked(check, "by_cell", by_cell, shape[0], count, table.rows());
   const auto pixels =
       checked(check, "by_pixel", by_pixel, shape[0], shape[1] * camera_pixels, table.rows());

@@ -28,7 +28,7 @@ op::Scene checked_scene(const Check& check, const ConstView& points, const Const
     check.bad_value("points", "number at most 2^30", to_string(points.shape));
   }
   check.shape("features", features, "(N, C) with points' N", {points.shape[0], kAny});
-  if (per_batch({1, pooled[1], pooled[2], pooled[3]}) > int64_t{1} << 30) {
+  if (capped_product({pooled[1], pooled[2], pooled[3]}) > int64_t{1} << 30) {
     check.bad_value("output_size", "have at most 2^30 cells",
                     to_string({pooled[1], pooled[2], pooled[3]}));
   }

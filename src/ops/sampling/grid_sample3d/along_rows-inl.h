@@ -144,7 +144,7 @@ void sample_along_rows(const Block& shared, const Taps<Real<T>, K>& taps,
                        Results<Real<T>, kSlopes>& results, Lookahead meanwhile) {
   using D = hn::ScalableTag<Real<T>>;
   const Block block = shared;  // so that the stores cannot alias it
-  const int64_t ahead = 2 * block.stride[1] + kLanes<D>;
+  const int64_t ahead = 2 * block.size[0] + kLanes<D>;
   for (int64_t first = 0; first < count; first += kLanes<D>) {
     if (kSlopes) meanwhile.step();
     const std::span own = streaks.of(first);

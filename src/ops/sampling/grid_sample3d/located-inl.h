@@ -48,8 +48,8 @@ class Tile {
   // How many loads each tap takes, along rows.
   int64_t loads() const { return has_streaks_ ? streaks_.count() : samples_.size(); }
 
-  // Returns each of `results` as samples x `block.channels`. Along rows, `meanwhile` takes a step
-  // for each vector of samples.
+  // Returns each of `results` as samples x `block.channels`. For slopes along rows, `meanwhile`
+  // takes a step for each vector of samples.
   std::array<ConstMatrix, kResults<kSlopes>> sample(const Block& block,
                                                     Results<R, kSlopes>& results,
                                                     const Lookahead& meanwhile = {}) const {

@@ -114,7 +114,7 @@ void convolve(const ConstTable& features, const ConstTable& weight,
   if (bias) read_tile(*bias, 0, {0, channels}, {0, 1}, row_major(initial.data(), 1));
 
   const int64_t per_site = width + sources.taps() * (1 + packed.depth() * width / 64);
-  const Team team(context, per_batch({1, output.rows(), per_site}) / 2);
+  const Team team(context, capped_product({output.rows(), per_site}) / 2);
   const int64_t for_cache = kTileBytes / (width * int64_t{sizeof(R)});
   const int64_t for_threads = output.rows() / (4 * team.tasks_wanted());
   const Pieces tiles{output.rows(),

@@ -97,7 +97,7 @@ void weight_gradient(const ConstTable& grad_output, const ConstTable& features,
   const int64_t shortest = 8 * grad_weight.elements() / (depth + channels);
   const Pieces chunks{sources.sites(), round_up(std::max(shortest, 4 * kTile), kTile)};
   const Team team(context,
-                  per_batch({1, sources.sites(), taps, 1 + matrix / 64}) / 2 + taps * matrix);
+                  capped_product({sources.sites(), taps, 1 + matrix / 64}) / 2 + taps * matrix);
   const auto groups = Pieces::at_most(ceil_div(4 * team.tasks_wanted(), chunks.count()), taps);
   const int64_t per_tap = skewed<R>(matrix);
   const Scratch<R> sums(context, chunks.count(), taps * per_tap);

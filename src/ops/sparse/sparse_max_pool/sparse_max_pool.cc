@@ -39,8 +39,8 @@ void sparse_max_pool_backward(const ConstView& grad_output, const ConstView& win
                                     .of_results = unbatched(grad_output),
                                     .winners = static_cast<const int64_t*>(winners.data),
                                     .of_rows = unbatched(grad_features)};
-  VOXOPS_RETURN_IF_CUDA(context, segments::spread_on_cuda(gradient, context));
-  segments::spread_on_cpu(gradient, context);
+  VOXOPS_RETURN_IF_CUDA(context, segments::collect_on_cuda(gradient, context));
+  segments::collect_on_cpu(gradient, context);
 }
 
 }  // namespace voxops

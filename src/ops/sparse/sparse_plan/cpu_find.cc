@@ -12,7 +12,7 @@
 namespace voxops::ops::sparse::sparse_plan {
 namespace {
 
-// Writes their keys, as if they were inputs, and returns the end.
+// Writes the keys of the outputs that read a site, as if they were inputs, and returns the end.
 uint64_t* name_readers(const Lattice& lattice, const SiteReader& sites, int64_t row,
                        uint64_t* keys) {
   sites.checked_key(row);

@@ -24,11 +24,7 @@ class SiteReader {
 
   int64_t rows() const { return rows_; }
 
-  int64_t at(int64_t row, int64_t column) const {
-    const int64_t offset = row * coords_.row_stride + column * coords_.column_stride;
-    return coords_.dtype == DType::kInt32 ? static_cast<const int32_t*>(coords_.data)[offset]
-                                          : static_cast<const int64_t*>(coords_.data)[offset];
-  }
+  int64_t at(int64_t row, int64_t column) const { return coords_.index_at(row, column); }
 
   int64_t checked_key(int64_t row) const {
     const int64_t key = key_of(row);

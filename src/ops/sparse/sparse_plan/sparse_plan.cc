@@ -45,8 +45,8 @@ op::Lattice checked_lattice(const Check& check, const Dims& inputs, const Dims& 
     const int64_t last_tap =
         std::max<int64_t>(outputs[i] - 1, 0) * stride + (kernel - 1) * dilation;
     const int64_t padded = std::max(inputs[i] + padding, last_tap + 1);
-    lattice.taps = per_batch({1, lattice.taps, kernel});
-    lattice.cells = per_batch({1, lattice.cells, padded});
+    lattice.taps = capped_product({lattice.taps, kernel});
+    lattice.cells = capped_product({lattice.cells, padded});
     if (lattice.taps > 1 << 20) {
       check.bad_value("kernel_size", "have at most 2^20 taps", to_string(window.kernel));
     }

@@ -36,7 +36,10 @@ void scatter_reduce(const ConstView& features, const ConstView& index, Reduction
   check_scatter(check, index, reduction, features.shape[0]);
   check.output("output", output, features.dtype, {output.shape[0], features.shape[1]});
   if (winners) {
-    if (!has_winners(reduction)) check.bad_value("winners", "go with a max or a min", "a sum");
+    if (!has_winners(reduction)) {
+      check.bad_value("winners", "go with a max or a min",
+                      reduction == Reduction::kSum ? "a sum" : "a mean");
+    }
     check.contiguous_output("winners", *winners, DType::kInt64, output.shape);
   }
   ops::check_indices(check, "index", index, {-1, output.shape[0]}, context);
@@ -73,8 +76,8 @@ void scatter_reduce_backward(const ConstView& grad_output, const ConstView& inde
       .counts = counts.data(),
       .winners = winners ? static_cast<const int64_t*>(winners->data) : nullptr,
       .of_rows = unbatched(grad_features)};
-  VOXOPS_RETURN_IF_CUDA(context, segments::spread_on_cuda(gradient, context));
-  segments::spread_on_cpu(gradient, context);
+  VOXOPS_RETURN_IF_CUDA(context, segments::collect_on_cuda(gradient, context));
+  segments::collect_on_cpu(gradient, context);
 }
 
 }  // namespace voxops

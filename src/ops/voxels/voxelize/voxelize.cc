@@ -34,7 +34,7 @@ op::Gridding checked(const Check& check, const ConstView& points, const VoxelSpa
     gridding.counts[axis] = static_cast<int64_t>(count);
   }
   const Dims counts{gridding.counts[0], gridding.counts[1], gridding.counts[2]};
-  if (per_batch({1, counts[0], counts[1], counts[2]}) >= kMaxCells) {
+  if (capped_product({counts[0], counts[1], counts[2]}) >= kMaxCells) {
     check.bad_value("voxel_size", "give fewer than 2^62 voxels", to_string(counts));
   }
   return gridding;
@@ -62,7 +62,7 @@ void assign_voxels(const ConstView& points, const VoxelSpace& space, int64_t max
     return static_cast<int64_t*>(view.data);
   };
   const int64_t max_voxels = lists.counts.shape[0];
-  if (max_points < 0 || per_batch({1, max_voxels, max_points}) >= kMaxCells) {
+  if (max_points < 0 || capped_product({max_voxels, max_points}) >= kMaxCells) {
     check.bad_value("max_points", "not be negative, nor give 2^62 slots",
                     std::to_string(max_points));
   }
