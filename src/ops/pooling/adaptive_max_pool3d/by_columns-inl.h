@@ -34,6 +34,18 @@ struct ReadSpaced {
   std::array<int64_t, kLanes<D>> offsets;
 };
 
+// A window has a few rows in each of several slices: more short runs than the hardware follows.
+template <class D>
+struct ReadAndPrefetch {
+  static constexpr int64_t kBytesAhead = 2048;
+
+  template <class T>
+  HWY_INLINE hn::Vec<D> operator()(const T* at) const {
+    prefetch(at + kBytesAhead / sizeof(T));
+    return load(D(), at);
+  }
+};
+
 // Stores the (value, index) pairs of kVectors vectors of columns, from column `x` on.
 template <class D, int kVectors, class T, class Read>
 HWY_INLINE void reduce_columns(const Pooling<T>& p, const T* plane, const Window& window, int64_t x,
@@ -53,12 +65,12 @@ HWY_INLINE void reduce_row(const Pooling<T>& p, const T* plane, const Window& wi
   const int64_t width = p.x.size;
   int64_t x = 0;
   if (p.x.stride == 1 && width >= kLanes<D>) {
+    const ReadAndPrefetch<D> read;
     for (; x + kVectorsAtOnce * kLanes<D> <= width; x += kVectorsAtOnce * kLanes<D>) {
-      reduce_columns<D, kVectorsAtOnce>(p, plane, window, x, ReadAdjacent<D>(), pairs);
+      reduce_columns<D, kVectorsAtOnce>(p, plane, window, x, read, pairs);
     }
     for (; x < width; x += kLanes<D>) {
-      reduce_columns<D, 1>(p, plane, window, std::min(x, width - kLanes<D>), ReadAdjacent<D>(),
-                           pairs);
+      reduce_columns<D, 1>(p, plane, window, std::min(x, width - kLanes<D>), read, pairs);
     }
   } else {
     const ReadSpaced<D> read(p.x.stride, width);

@@ -137,6 +137,19 @@ class StreakLanes {
   int64_t first_;
 };
 
+// The hardware does not follow a slanted path through the rows. Each streak asks for two vectors,
+// as a wide load spans two cache lines and the next streak is in another row.
+template <class D, class T, int K>
+HWY_INLINE void prefetch_later_rows(const T* later, std::span<const Streak<K>> streaks) {
+  for (const Streak<K>& streak : streaks) {
+    for (int z = 0; z < K; ++z) {
+      const T* start = later + streak.rows[z * K + K - 1];
+      __builtin_prefetch(start + kLanes<D>);
+      __builtin_prefetch(start + 2 * kLanes<D>);
+    }
+  }
+}
+
 // Leaves each result as a column of samples per channel.
 template <class T, bool kSlopes, int K>
 void sample_along_rows(const Block& shared, const Taps<Real<T>, K>& taps,
@@ -144,17 +157,13 @@ void sample_along_rows(const Block& shared, const Taps<Real<T>, K>& taps,
                        Results<Real<T>, kSlopes>& results, Lookahead meanwhile) {
   using D = hn::ScalableTag<Real<T>>;
   const Block block = shared;  // so that the stores cannot alias it
-  const int64_t ahead = 2 * block.size[0] + kLanes<D>;
   for (int64_t first = 0; first < count; first += kLanes<D>) {
     if (kSlopes) meanwhile.step();
     const std::span own = streaks.of(first);
     const bool whole = streaks.drops_no_tap(first);
     const T* channel = static_cast<const T*>(block.data);
     for (int64_t c = 0; c < block.channels.size(); ++c, channel += block.channel_stride) {
-      // The hardware does not follow a slanted path through the rows.
-      for (int z = 0; z < K && !own.empty(); ++z) {
-        __builtin_prefetch(channel + own.front().rows[z * K + K - 1] + ahead);
-      }
+      prefetch_later_rows<D>(channel + 2 * block.size[0], own);
       StreakLanes<T, K> lanes(channel, own, first);
       if (!whole) lanes.clear_dropped(taps);
       const auto sums = interpolate<kSlopes>(D(), lanes, taps);
