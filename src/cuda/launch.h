@@ -37,6 +37,8 @@ void launch(const Context& context, Kernel* kernel, int64_t tasks, const Argumen
 // The block's threads go through this together, so `body` may synchronise them.
 template <class Body>
 __device__ __forceinline__ void for_each_task(int64_t tasks, const Body& body) {
+  // It mostly runs once. For newer GPUs nvcc would unroll it, and divide to count its turns.
+#pragma unroll 1
   for (int64_t task = blockIdx.x; task < tasks; task += gridDim.x) body(task);
 }
 
