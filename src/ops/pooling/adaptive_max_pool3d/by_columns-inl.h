@@ -37,11 +37,10 @@ struct ReadSpaced {
 // A window has a few rows in each of several slices: more short runs than the hardware follows.
 template <class D>
 struct ReadAndPrefetch {
-  static constexpr int64_t kBytesAhead = 2048;
-
   template <class T>
   HWY_INLINE hn::Vec<D> operator()(const T* at) const {
-    prefetch(at + kBytesAhead / sizeof(T));
+    constexpr int64_t kAhead = 32 * kCacheLine / sizeof(T);
+    prefetch(at + kAhead);
     return load(D(), at);
   }
 };
